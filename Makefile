@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# mypy and lint-imports need the package as it ships, with probes/ and images/ inside it.
+STAGED = build/lint
 
 .PHONY: check test lint benchmark
 
@@ -13,8 +15,10 @@ test: $(VENV)/installed-dev
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy
-	$(VENV)/bin/lint-imports --no-cache
+	rm -rf $(STAGED) && mkdir -p $(STAGED)
+	cp -Rp envdoctor $(STAGED) && cp -Rp probes images $(STAGED)/envdoctor
+	cd $(STAGED) && $(abspath $(VENV))/bin/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache
+	cd $(STAGED) && $(abspath $(VENV))/bin/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
 
 benchmark: $(VENV)/installed-dev
 	$(VENV)/bin/python benchmarks/speed.py $(ARGS)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Iterator, Sequence
 
 import envdoctor
+from envdoctor import images, probes
 from envdoctor.collect.collector import Scope, pynvml_path
 from envdoctor.collect.snapshot import Question
 from envdoctor.containers import inside
@@ -26,11 +27,14 @@ _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01
 
 def own_files() -> Iterator[tuple[str, str]]:
     """Each file of the running copy: its name, such as envdoctor/api.py, and its path."""
-    package = os.path.dirname(envdoctor.__file__)
-    for folder, folders, files in os.walk(package, followlinks=True):
-        folders[:] = sorted(name for name in folders if name != "__pycache__")
-        prefix = "envdoctor" + folder[len(package) :]
-        yield from ((f"{prefix}/{name}", f"{folder}/{name}") for name in sorted(files))
+    found = {}
+    for package in (envdoctor, probes, images):  # In a checkout, they are three separate folders.
+        root = package.__path__[0]
+        for folder, folders, files in os.walk(root):
+            folders[:] = [name for name in folders if name != "__pycache__"]
+            prefix = package.__name__.replace(".", "/") + folder[len(root) :]
+            found.update({f"{prefix}/{name}": f"{folder}/{name}" for name in files})
+    yield from sorted(found.items())
 
 
 def python_arguments(scope: Scope, question: Question) -> list[str]:
