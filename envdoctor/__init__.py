@@ -1,9 +1,15 @@
 """Find out whether a GPU environment will survive a long job, why not, and how to fix it."""
 
+import os
+
 __version__ = "0.1.0"
 __all__ = ["EnvdoctorError", "Finding", "Fix", "InputError", "Report", "UnusableError", "check", "require"]
 
-# Nothing is imported here, not even `typing`: each command pays only for what it uses.
+# In a checkout, probes/ and images/ lie beside this folder and not in it.
+if not os.path.isdir(os.path.join(__path__[0], "probes")):
+    __path__.append(os.path.dirname(__path__[0]))
+
+# Nothing else is imported here, not even `typing`: each command pays only for what it uses.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from envdoctor.api import check, require
