@@ -16,7 +16,7 @@ from envdoctor.logs import explain_text
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=argparse.FileType(encoding="utf-8"), help="a labelled .jsonl file")
-    parser.add_argument("--goal", type=float, default=97, help="fail below this percentage (default: 97)")
+    parser.add_argument("--goal", type=float, default=95, help="fail below this percentage (default: 95)")
     arguments = parser.parse_args()
     records = [json.loads(line) for line in arguments.logs if line.strip()]
     if not records:

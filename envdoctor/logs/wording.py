@@ -11,13 +11,6 @@ from envdoctor.logs.hits import Hit
 from envdoctor.logs.particulars import read_particulars
 
 _MOST_LINES = {"error": 4, "warning": 2, "info": 1}
-# A log can't prove these narrow faults, so each goes by the id of the broad or likely one behind it.
-_REPORTED_AS = {
-    "container.requirement": "driver.too-old",
-    "driver.no-device": "driver.missing",
-    "gpu.library-init": "gpu.out-of-memory",
-    "tvm.build-mismatch": "python.package-conflict",
-}
 
 
 def diagnose(
@@ -35,7 +28,7 @@ def diagnose(
         fault.meaning,
     )
     finding = Finding(
-        _REPORTED_AS.get(fault_id, fault_id),
+        fault_id,
         severity,
         particulars.summary or fault.title,
         evidence=evidence,

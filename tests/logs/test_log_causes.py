@@ -45,7 +45,10 @@ def wording(log):
         ("ModuleNotFoundError: No module named 'widgets._C'", "python.shadowed-package"),
         ("ModuleNotFoundError: No module named 'tensorrt'", "python.missing-package"),
         ("ModuleNotFoundError: No module named 'numpy._core'", "python.numpy-abi"),
-        ("nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.8", "driver.too-old"),
+        (
+            "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.8",
+            "container.requirement",
+        ),
         ("RuntimeError: CUDA error: an illegal instruction was encountered", "gpu.memory-fault"),
         ("job.sh: line 3: 41 Illegal instruction (core dumped) python a.py", "cpu.illegal-instruction"),
         ("job.sh: line 3: 41 Killed                  python a.py", "host.out-of-memory"),
@@ -56,7 +59,7 @@ def wording(log):
         (PARSER_TRIES.format("roi_pool") + NO_PLUGIN.format("roi_pool"), "model.unsupported-op"),
         (PARSER_TRIES.format("Decode_TRT") + NO_PLUGIN.format("Decode_TRT"), "tensorrt.plugin-missing"),
         (NO_PLUGIN.format("Decode"), "tensorrt.plugin-missing"),
-        (NO_GPU, "driver.missing"),
+        (NO_GPU, "driver.no-device"),
         ("'sm_103' is not a recognized processor for this target", "arch.unsupported-by-toolkit"),
         ("Error parsing text-format onnx2trt_onnx.ModelProto: 1:1", "model.invalid"),
         ("Memory usage: 9000000000 bytes free\nCUDNN_STATUS_INTERNAL_ERROR", "cudnn.version-mismatch"),
@@ -195,3 +198,28 @@ def test_a_bug_in_the_program_is_no_environment_fault(log, own_error):
     explanation = explain_text(log)
     assert explanation.cause is None
     assert explanation.own_error.startswith(own_error)
+
+
+@pytest.mark.parametrize(
+    ("log", "fault"),
+    [
+        ("RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED", "gpu.library-init"),
+        ("RuntimeError: no CUDA-capable device is detected", "driver.no-device"),
+        (
+            "requirement error: unsatisfied condition: cuda>=12.4, please update your driver",
+            "container.requirement",
+        ),
+        (
+            "TVMError: Object auto_scheduler.Task is not registered via TVM_REGISTER_NODE_TYPE",
+            "tvm.build-mismatch",
+        ),
+        (
+            "ImportError: libopenblas64_p-r0-15028c96.so: cannot open shared object file: No such file\n"
+            "ImportError:\nImporting the numpy C-extensions failed. This error can happen for",
+            "loader.missing-library",
+        ),
+        ("ImportError: numpy.core.multiarray failed to import", "python.numpy-abi"),
+    ],
+)
+def test_each_fault_has_its_own_id(log, fault):
+    assert explain_text(log).cause.id == fault

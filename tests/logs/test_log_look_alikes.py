@@ -90,7 +90,7 @@ def test_a_bug_after_a_fall_back_to_the_cpu_is_the_programs(stamped, start, bug)
             + NO_TPU,
             "driver.missing",
         ),
-        (NO_DEVICE + "ValueError: No GPU to set memory growth on", "driver.missing"),
+        (NO_DEVICE + "ValueError: No GPU to set memory growth on", "driver.no-device"),
         (f"AttributeError: {NO_ALLOCATOR}", "python.package-conflict"),
         (NO_FFMPEG, "loader.missing-library"),
         ("ld: a.o: undefined reference to `cudaMalloc'", "loader.undefined-symbol"),

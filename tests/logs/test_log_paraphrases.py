@@ -6,8 +6,8 @@ from envdoctor.logs import explain_text
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        ("SetupError: could not detect any CUDA devices", "driver.missing"),
-        ("Exception: this demo needs an NVIDIA GPU", "driver.missing"),
+        ("SetupError: could not detect any CUDA devices", "driver.no-device"),
+        ("Exception: this demo needs an NVIDIA GPU", "driver.no-device"),
         ("ERROR: the NVIDIA driver isn't installed", "driver.missing"),
         ("fatal: please upgrade your graphics driver", "driver.too-old"),
         ("ValueError: fastconv requires compute capability 8.0", "arch.no-kernel-image"),
@@ -25,7 +25,7 @@ from envdoctor.logs import explain_text
         ("error: insufficient memory for the index", "host.out-of-memory"),
         ("LoadError: the checkpoint is corrupted", "model.invalid"),
         ("Error: cuBLAS is unavailable\nSegmentation fault", "loader.missing-library"),
-        ("No usable GPU was detected.\n\n", "driver.missing"),
+        ("No usable GPU was detected.\n\n", "driver.no-device"),
     ],
 )
 def test_an_unknown_wording_is_read_by_its_sense(message, expected):

@@ -42,25 +42,32 @@ SIGNATURES = (
         """
         compiled using NumPy 1.x cannot be run
         _ARRAY_API not found
-        multiarray failed to import
-        umath failed to import
         size changed, may indicate binary incompatibility
         compiled against API version
         compiled against ABI version
         compiled against NumPy C-API version
         numpy.dtype has the wrong size
-        RuntimeError: Numpy is not available
         was removed in the NumPy
         No module named 'numpy._core
         Numba needs NumPy
         cannot import name * from 'numpy
         PyTorch was compiled without NumPy support
-        Importing the numpy C-extensions failed
         module 'numpy.core * has no attribute
         Could not infer dtype of numpy
         expected np.ndarray (got numpy.ndarray
         Unable to convert function return value to a Python type * handle
         """,
+    ),
+    # These follow any failure to import NumPy, so another message may name the cause.
+    Signature(
+        "python.numpy-abi",
+        """
+        multiarray failed to import
+        umath failed to import
+        RuntimeError: Numpy is not available
+        Importing the numpy C-extensions failed
+        """,
+        Role.SYMPTOM,
     ),
     Signature(
         "python.numpy-abi",
