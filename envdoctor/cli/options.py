@@ -3,18 +3,39 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Sequence, TypeVar
 
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+class _SingleValueOption(click.Option):
+    """Refuses a second value. By default, click would silently keep the last one."""
+
+    def __init__(self, names: Sequence[str], default: Any = None, **settings: Any) -> None:
+        defaults = [] if default is None else [default]
+        super().__init__(names, multiple=True, default=defaults, callback=self._only_value, **settings)
+
+    def value_from_envvar(self, ctx: click.Context) -> Any:
+        value = self.resolve_envvar_value(ctx)
+        return None if value is None else [value]
+
+    def _only_value(self, ctx: click.Context, parameter: click.Parameter, values: Sequence[Any]) -> Any:
+        if len(set(values)) > 1:
+            given = " and ".join(map(str, dict.fromkeys(values)))
+            raise click.UsageError(
+                f"{self.opts[-1]} takes one value, and got {given}. Run once for each.", ctx
+            )
+        return values[0] if values else None
+
+
 def option(*names: str, **settings: Any) -> Callable[[Command], Command]:
     """A click option that ENVDOCTOR_<ITS LONG NAME> sets too, whatever the command."""
     long_name = next(name for name in names if name.startswith("--"))
     variable = "ENVDOCTOR_" + long_name[2:].upper().replace("-", "_")
-    return click.option(*names, envvar=variable, **settings)
+    kind = click.Option if settings.get("multiple") or settings.get("is_flag") else _SingleValueOption
+    return click.option(*names, cls=kind, envvar=variable, **settings)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
