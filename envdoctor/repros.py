@@ -28,6 +28,8 @@ Run it with the Python that has {package}. It needs only the data folder beside 
 
 
 if __name__ == "__main__":
+    use_only_gpu({gpu})
+
     import {package}
 
     take({package}, {attempt!r})
@@ -67,7 +69,7 @@ def _script(attempt: Attempt) -> str:
                 text = "\n".join(lines[first - 1 : node.end_lineno])
                 definitions.update(dict.fromkeys(_defined_by(node), (node, text)))
 
-    used, waiting = {"annotations"}, ["take", "Attempt", "Rung"]
+    used, waiting = {"annotations"}, ["take", "use_only_gpu", "Attempt", "Rung"]
     while waiting:
         name = waiting.pop()
         if name not in used and name in definitions:
@@ -77,6 +79,7 @@ def _script(attempt: Attempt) -> str:
     return _SCRIPT.format(
         attempt=attempt,
         package=package,
+        gpu=attempt.gpu or 0,
         imports="\n".join(sorted(line for name, line in imports.items() if name in used)),
         definitions="\n\n\n".join(kept),
     )

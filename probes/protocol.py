@@ -61,6 +61,7 @@ class Probe:
         self.use_gpu = request["use_gpu"]
         # The doctor answers on standard input, which no backend should be able to read or wait for.
         self._turn: int | None = os.dup(0) if self.use_gpu else None
+        self._gpu_count = 0
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def record(self, fact: str, value: Any) -> None:
@@ -86,6 +87,16 @@ class Probe:
             return self._request["done"][name]
         return self._take(name, backends, work, on_gpu, essential=False)[0]
 
+    def wait_for_gpus(self) -> int:
+        """Returns their number once this probe may use them. CUDA is not started, so one can still be chosen."""
+        if self._turn is not None:
+            self._send(waits=True)
+            with open(self._turn) as answer:
+                variables, self._gpu_count = json.loads(answer.readline())
+            os.environ.update(variables)
+            self._turn = None
+        return self._gpu_count
+
     def is_done(self, name: str) -> bool:
         """Whether an earlier process took this step."""
         return name in self._request["done"]
@@ -110,11 +121,8 @@ class Probe:
     def _take(
         self, name: str, backends: Sequence[str], work: Callable[[], Any], on_gpu: bool, essential: bool
     ) -> tuple[bool, Any]:
-        if on_gpu and self._turn is not None:
-            self._send(waits=True)
-            with open(self._turn) as answer:
-                os.environ.update(json.loads(answer.readline()))
-            self._turn = None
+        if on_gpu:
+            self.wait_for_gpus()
         os.write(2, STEP_MARK)
         self._send(step=name, backends=list(backends), on_gpu=on_gpu, essential=essential)
         try:

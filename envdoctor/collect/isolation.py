@@ -158,8 +158,12 @@ class Pool:
                 if key.fd == child.output:
                     if not child.read_output():
                         self._selector.unregister(key.fd)
-                elif not child.transcript.hear_replies(os.read(key.fd, 1 << 20)):
+                    continue
+                step = child.transcript.activity
+                if not child.transcript.hear_replies(os.read(key.fd, 1 << 20)):
                     closed.append(child)
+                if child.transcript.activity != step:  # Each step has a deadline of its own.
+                    child.deadline = time.monotonic() + self._timeout
             for child in list(self._children):
                 late = time.monotonic() >= child.deadline
                 if child in closed or child.transcript.ended or child.transcript.flooded or late:
@@ -172,7 +176,7 @@ class Pool:
             child.deadline = math.inf
             if self.sharing and not (self.sharing.in_turn and any(each.has_gpu for each in self._children)):
                 child.has_gpu, child.deadline = True, time.monotonic() + self._timeout
-                child.answer(json.dumps(self.sharing.variables).encode() + b"\n")
+                child.answer(json.dumps([self.sharing.variables, self.sharing.gpu_count]).encode() + b"\n")
 
     def is_running(self, name: str) -> bool:
         return any(child.job.name == name for child in self._children)

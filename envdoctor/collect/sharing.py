@@ -13,6 +13,7 @@ _ROOM_FOR_ALL_PROBES = 8 << 30
 class Sharing(NamedTuple):
     variables: dict[str, str]  # Set in a probe before it first touches a GPU.
     in_turn: bool
+    gpu_count: int  # Those that a probe then sees.
 
 
 def visible_devices(cuda: Cuda | None, nvml: Nvml | None) -> list[NvmlDevice]:
@@ -46,4 +47,5 @@ def share(cuda: Cuda | None, nvml: Nvml | None) -> Sharing:
             each["exclusive"] or each["mig_instances"] or (each["free_memory"] or 0) < _ROOM_FOR_ALL_PROBES
             for each in used
         ),
+        len(used) if hide else len(cuda["devices"]) if cuda else 0,
     )

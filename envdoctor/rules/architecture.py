@@ -14,6 +14,7 @@ from envdoctor.phrases import file_name, listed
 from envdoctor.probes.records import Library
 from envdoctor.rules.case import Case, Subject
 from envdoctor.rules.coverage import Support, support, targets_of
+from envdoctor.rules.other_gpus import use_other_gpus
 from envdoctor.rules.replacement import replace
 from envdoctor.rules.tensorrt import unsupported_gpus
 from envdoctor.versions import dotted, parse_version
@@ -76,7 +77,7 @@ def _own_kernels(case: Case, subject: Subject) -> Iterator[Finding]:
             if gpus:
                 who = subject.title if subject.key in case.packages else file_name(path)
                 summary = f"{who} {complaint.format(listed(gpu.label for gpu in gpus))}"
-                evidence = f"{file_name(path)} has code for {listed(targets_of(library['gpu_code']), 16)}."
+                evidence = f"{file_name(path)} has code for {listed(targets_of(library['gpu_code']))}."
                 yield Finding(
                     fault,
                     severity,
@@ -88,6 +89,8 @@ def _own_kernels(case: Case, subject: Subject) -> Iterator[Finding]:
 
 
 def _kernel_fixes(case: Case, subject: Subject, verdict: Support, gpus: list[Gpu]) -> Iterator[Fix]:
+    if verdict == "none":
+        yield from use_other_gpus(case, gpus)
     for variable in ("CUDA_DISABLE_PTX_JIT", "CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"):
         if case.variables.get(variable) == "1" and ("FORCE" in variable or verdict == "jit-off"):
             yield Fix("Let CUDA choose the code.", f"unset {variable}")
@@ -116,7 +119,7 @@ def _dropped_by_nvidia(case: Case, subject: Subject) -> Iterator[Finding]:
                 f"{subject.title} uses {product}, which does not support {listed(gpu.label for gpu in gpus)}"
             )
             older = [] if product.startswith("CUDA") else _older_cudnn(case, subject)
-            fixes = tuple(older or replace(case, [subject]))
+            fixes = (*use_other_gpus(case, gpus), *(older or replace(case, [subject])))
             yield Finding(
                 "arch.unsupported-by-toolkit",
                 "error",

@@ -29,7 +29,9 @@ def judge(case: Case) -> Iterator[Finding]:
     devices = visible_devices(case.snapshot["cuda"], case.snapshot["nvml"])
     free = [str(device["uuid"]) for device in devices if not is_taken(device)]
     for index, device in enumerate(devices):
-        yield from _gpu(case, f"GPU {index}, {device['name']},", device, free)
+        yield from _gpu(
+            case, f"GPU {index}, {device['name']}," if device["name"] else f"GPU {index}", device, free
+        )
 
 
 def _limits(case: Case, host: Host) -> Iterator[Finding]:
@@ -55,7 +57,7 @@ def _gpu(case: Case, name: str, device: NvmlDevice, free_gpus: list[str]) -> Ite
     evidence = [
         f"{each['name'] or 'A process'} (pid {each['pid']}) holds "
         f"{memory(each['memory']) if each['memory'] else 'some of it'}."
-        for each in sorted(device["processes"], key=lambda each: -(each["memory"] or 0))[:3]
+        for each in sorted(device["processes"], key=lambda each: -(each["memory"] or 0))
     ]
     fixes = [Fix("Wait for the jobs that are on it.")]
     if taken and free_gpus:

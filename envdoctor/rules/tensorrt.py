@@ -16,6 +16,7 @@ from envdoctor.phrases import listed
 from envdoctor.rules.case import Case, Subject
 from envdoctor.rules.coverage import targets_of
 from envdoctor.rules.installer import off_the_path
+from envdoctor.rules.other_gpus import use_other_gpus
 from envdoctor.rules.replacement import replace
 from envdoctor.versions import dotted, parse_version
 
@@ -75,11 +76,11 @@ def unsupported_gpus(case: Case, subject: Subject) -> Iterator[Finding]:
             else f"{name} does not support {gpus}"
         )
         evidence = (
-            f"It has kernels for {listed(targets, 16)}."
+            f"It has kernels for {listed(targets)}."
             if targets
             else f"It supports sm_{floor} up to the GPUs of its time."
         )
-        fixes = replace(
+        fixes = use_other_gpus(case, lacking) + replace(
             case, [case.packages["tensorrt"]] if "tensorrt" in case.packages else [], ["tensorrt"]
         )
         yield Finding(

@@ -95,6 +95,12 @@ class Driver:
         return bytes(self.get(ctypes.c_ubyte * size, "cuMemcpyDtoH_v2", c_uint64(address), c_size_t(size)))
 
 
+def use_only_gpu(index: int) -> None:
+    """Makes it GPU 0 and hides the others. That works only before CUDA starts."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)
+
+
 def query() -> Cuda:
     """Makes no context, so it takes no GPU memory."""
     found: Cuda = {"path": None, "error": None, "status": None, "cuda": None, "devices": []}

@@ -29,10 +29,10 @@ def query(binding: str) -> Nvml:
         return found
 
     def ask(function: str, *arguments: Any) -> Any:
-        """WSL2, Jetson, MIG and old drivers each refuse some questions."""
+        """WSL2, Jetson, MIG and old drivers each refuse some questions. Driver 555 on WSL2 garbles the name."""
         try:
             return getattr(nvml, f"nvml{function}")(*arguments)
-        except nvml.NVMLError:
+        except (nvml.NVMLError, UnicodeDecodeError):
             return None
 
     handles = (ask("DeviceGetHandleByIndex", index) for index in range(ask("DeviceGetCount") or 0))

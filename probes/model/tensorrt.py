@@ -10,7 +10,7 @@ from typing import Any
 from ..machine.cuda import Driver
 from ..protocol import Probe
 from ..smoke.ladder import step_on_gpu
-from ..smoke.tensorrt import logger_of, new_builder, parse
+from ..smoke.tensorrt import builder_of, logger_of, parse
 from .steps import LIST_PLUGINS, Task, files_of, load_step, open_plugins
 
 # A library with one of these waits to be asked for its plugins. Any other registers them as it loads.
@@ -51,7 +51,7 @@ def _load(tensorrt: Any, task: Task) -> None:
 
 def _parse(tensorrt: Any, path: str) -> None:
     """Building could take an hour, and needs shapes that only the user knows."""
-    builder = new_builder(tensorrt)
+    builder = builder_of(tensorrt)
     parse(tensorrt, builder, path)
 
 

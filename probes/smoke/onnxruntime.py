@@ -27,8 +27,9 @@ def climb(probe: Probe, onnxruntime: Any) -> None:
         probe.step(attempt.name, attempt.backends, partial(take, onnxruntime, attempt))
     on_gpu = [name for name in PROVIDERS if name != CPU and name in probe.arguments["backends"]]
     if on_gpu and probe.use_gpu:
-        probe.setup("copy a tensor to the GPU", on_gpu, partial(_touch_gpu, onnxruntime), on_gpu=True)
-        climb_gpus(probe, on_gpu, FLOATING, partial(take, onnxruntime))
+        touch = partial(_touch_gpu, onnxruntime)
+        start = partial(probe.setup, "copy a tensor to the GPU", on_gpu, touch, on_gpu=True)
+        climb_gpus(probe, on_gpu, FLOATING, start, partial(take, onnxruntime))
 
 
 def _touch_gpu(onnxruntime: Any) -> None:
@@ -52,11 +53,9 @@ def take(onnxruntime: Any, attempt: Attempt) -> None:
     attempt.rung.verify(output.ravel().tolist())
 
 
-def open_session(
-    onnxruntime: Any, model: str, options: Any, backend: str, gpu: int | None = None, half: bool = False
-) -> Any:
+def open_session(onnxruntime: Any, model: str, options: Any, backend: str, half: bool = False) -> Any:
     providers = PROVIDERS[backend]
-    settings = [{"device_id": str(gpu)} if gpu else {} for _ in providers]
+    settings: list[dict[str, str]] = [{} for _ in providers]
     if half and backend == "onnxruntime-tensorrt":
         settings[0]["trt_fp16_enable"] = "True"  # Without it, TensorRT refuses a model that has FP16 in it.
     session = onnxruntime.InferenceSession(model, options, providers, settings, enable_fallback=0)
@@ -72,7 +71,7 @@ def _run_without_fallback(onnxruntime: Any, attempt: Attempt, options: Any, inpu
         options.enable_profiling = True
         options.profile_file_prefix = os.path.join(folder, "profile")
         half = attempt.rung.precision == "FP16"
-        session = open_session(onnxruntime, attempt.rung.model(), options, attempt.runner, attempt.gpu, half)
+        session = open_session(onnxruntime, attempt.rung.model(), options, attempt.runner, half)
         outputs = session.run(None, inputs)
         with open(session.end_profiling()) as file:
             events = [event["args"] for event in json.load(file) if "provider" in event.get("args", ())]

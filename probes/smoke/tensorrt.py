@@ -16,9 +16,11 @@ _DEFAULT_STREAM = 0
 
 
 def climb(probe: Probe, tensorrt: Any) -> None:
-    probe.setup("start TensorRT", probe.arguments["backends"], partial(new_builder, tensorrt), on_gpu=True)
-    if hasattr(tensorrt, "IOutputAllocator"):  # Before 8.5, an engine is run through other calls.
-        climb_gpus(probe, ["tensorrt"], LADDER, partial(take, tensorrt))
+    def start() -> None:
+        probe.setup("start TensorRT", probe.arguments["backends"], partial(builder_of, tensorrt), on_gpu=True)
+
+    rungs = LADDER if hasattr(tensorrt, "IOutputAllocator") else ()  # Before 8.5, other calls run an engine.
+    climb_gpus(probe, ["tensorrt"], rungs, start, partial(take, tensorrt))
 
 
 @lru_cache(maxsize=None)
@@ -27,7 +29,9 @@ def logger_of(tensorrt: Any) -> Any:
     return tensorrt.Logger(tensorrt.Logger.WARNING)
 
 
-def new_builder(tensorrt: Any) -> Any:
+@lru_cache(maxsize=None)
+def builder_of(tensorrt: Any) -> Any:
+    """One serves every build, since each new Builder loads the kernel library again."""
     try:
         return tensorrt.Builder(logger_of(tensorrt))
     except TypeError:  # All that the bindings say is "factory function returned nullptr".
@@ -48,7 +52,7 @@ def parse(tensorrt: Any, builder: Any, model: str) -> tuple[Any, Any]:
 
 def take(tensorrt: Any, attempt: Attempt) -> None:
     driver = Driver()
-    with driver.context(attempt.gpu or 0):
+    with driver.context(0):
         data = array("f", attempt.rung.example()["input"]).tobytes()
         address = driver.allocate(len(data))
         driver.upload(address, data)
@@ -57,7 +61,7 @@ def take(tensorrt: Any, attempt: Attempt) -> None:
 
 
 def _build(tensorrt: Any, rung: Rung, batch: int) -> bytes:
-    builder = new_builder(tensorrt)
+    builder = builder_of(tensorrt)
     config = builder.create_builder_config()
     flag = getattr(tensorrt.BuilderFlag, rung.precision, None)  # From 11 on, the model alone sets the types.
     calibrator = None

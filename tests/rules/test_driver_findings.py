@@ -249,3 +249,8 @@ def test_the_host_is_read_from_the_kernels_files(tmp_path, files, facts):
         (tmp_path / name).write_text(text)
     host = describe_host(str(tmp_path))
     assert {name: host[name] for name in facts} == facts
+
+
+def test_a_name_that_nvml_garbles_loses_no_other_fact(on_machine):
+    answer = on_machine(STANDIN_GARBLED=1)
+    assert (answer.faults, answer.json["hardware"]["driver"]) == ([], "580.65.06")

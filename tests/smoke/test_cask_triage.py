@@ -137,3 +137,13 @@ def test_a_failed_rung_stands_alone(machine, tmp_path):
 
     snapshot["steps"]["tensorrt"][-1]["name"] = "../detector in INT8 with tensorrt on GPU 0"
     assert repro_files(snapshot) == {}
+
+
+def test_each_process_sees_one_gpu_and_makes_one_builder(machine, tmp_path):
+    machine.check(STANDIN_BUILDERS=tmp_path / "builders", STANDIN_GPUS="A100:80,A100:80,A100:80")
+    assert (tmp_path / "builders").read_text().split() == ["0", "1", "2"]
+
+
+def test_each_build_has_a_deadline_of_its_own(machine):
+    answer = machine.check("--timeout=4", STANDIN_BUILD_SECONDS=0.7)  # Seven builds.
+    assert (answer.faults, statuses(answer)) == ([], ("ok", "ok"))

@@ -3,7 +3,7 @@
  *   STANDIN_GPUS          name:sm,name:sm     STANDIN_DRIVER  580.65.06     STANDIN_CUDA  13000
  *   STANDIN_CUDA_INIT     what cuInit returns, or "hang" or "crash"         STANDIN_NVML_INIT
  *   STANDIN_FREE_MB       on the first GPU    STANDIN_MIG     instances     STANDIN_LAUNCH  status, or "wrong"
- *   STANDIN_EXCLUSIVE     a file, whose lock admits one process
+ *   STANDIN_EXCLUSIVE     a file, whose lock admits one process                 STANDIN_GARBLED  NVML's names
  *
  * CUDA numbers the GPUs backwards, as the real one may. Device memory is host memory, and the one kernel
  * that it knows is imitated.
@@ -81,7 +81,7 @@ int nvmlSystemGetDriverVersion(char *text, int size) { strcpy(text, setting("STA
 int nvmlDeviceGetCount_v2(int *n) { *n = count; return 0; }
 int nvmlDeviceGetHandleByIndex_v2(int index, long *handle) { *handle = index + 1; return 0; }
 int nvmlDeviceGetName(long handle, char *name, int size) {
-    strcpy(name, handle == 100 ? "MIG 1g.10gb" : gpus[handle - 1].name);
+    strcpy(name, getenv("STANDIN_GARBLED") ? "\xf8\x95\xa0\x81" : handle == 100 ? "MIG 1g.10gb" : gpus[handle - 1].name);
     return 0;
 }
 int nvmlDeviceGetUUID(long handle, char *uuid, int size) {

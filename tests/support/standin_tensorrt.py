@@ -5,6 +5,8 @@ It knows the smoke models' answers, and gives them only if it is called as NVIDI
     STANDIN_FAULTS  such as "detector-INT8=cask,softmax-FP32=crash"; also wrong, outputs and memory
     STANDIN_API     a file with the names in real bindings; every other name is removed from this module
     STANDIN_BUILDS  a file to which each build adds its process
+    STANDIN_BUILDERS  a file to which each new Builder adds the GPUs that it sees
+    STANDIN_BUILD_SECONDS  how long each build takes
 """
 
 import ctypes
@@ -12,6 +14,7 @@ import json
 import os
 import signal
 import sys
+import time
 from array import array
 from pathlib import Path
 from types import SimpleNamespace
@@ -74,7 +77,8 @@ class IBuilderConfig:
 
 class Builder:
     def __init__(self, logger):
-        pass
+        with open(os.environ.get("STANDIN_BUILDERS", os.devnull), "a") as builders:
+            print(os.environ.get("CUDA_VISIBLE_DEVICES", "all"), file=builders)
 
     def create_network(self, flags):
         assert flags == hasattr(NetworkDefinitionCreationFlag, "EXPLICIT_BATCH")
@@ -84,6 +88,7 @@ class Builder:
         return IBuilderConfig()
 
     def build_serialized_network(self, network, config):
+        time.sleep(float(os.environ.get("STANDIN_BUILD_SECONDS", 0)))
         name, precision = network.model.stem.split("-")
         example = json.loads(network.model.with_name(f"{name}.json").read_text())
         rung = f"{name}-{getattr(config, '_flag', precision.upper())}"
