@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 from envdoctor.collect.collector import DEFAULT_TIMEOUT, Progress, Scope, collect
 from envdoctor.collect.interpreter import find_python
 from envdoctor.collect.snapshot import Question, Snapshot
-from envdoctor.errors import InputError, UnusableError
+from envdoctor.errors import EnvdoctorError, InputError, UnusableError
 
 if TYPE_CHECKING:
     from envdoctor.report import Report
@@ -75,6 +75,8 @@ def require(*backends: str, **options: Any) -> Report:
     if not backends:
         raise InputError("require() takes at least one backend")
     report = check(require=backends, **options)
+    if not report.is_complete:
+        raise EnvdoctorError(report.findings[0].summary)
     if not report.passed:
         raise UnusableError(report)
     return report
@@ -149,7 +151,7 @@ def _replay(path: str | os.PathLike[str], question: Question) -> Report:
     merged = ask(
         quick=question["quick"] or before["quick"],
         require=question["require"] or before["require"],
-        ignore=[*before["ignore"], *question["ignore"]],
+        ignore=question["ignore"],
         gpus=hardware["gpus"],
         driver=hardware["driver"],
     )

@@ -28,10 +28,10 @@ class UnusableError(EnvdoctorError):
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.report = report
-        self.findings = [each for each in report.findings if set(each.backends) & set(report.unmet)]
+        self.findings = [each for each in report.findings if report.concerns_required(each)]
 
     def __str__(self) -> str:
-        lines = [f"{name} is {self.report.backends[name].status}" for name in self.report.unmet]
+        lines = [f"{name} is {status}" for name, status in self.report.unmet.items()]
         for finding in self.findings:
             lines.append(f"{finding.summary} [{finding.id}]")
             lines += (f"  fix: {fix.command or fix.description}" for fix in finding.fixes[:1])

@@ -24,6 +24,8 @@ class Finding:
     backends: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
+    named: tuple[str, ...] = ()
+    """The imports and files that it breaks."""
 
     def headline(self) -> Finding:
         return Finding(self.id, self.severity, self.summary, self.backends)

@@ -8,10 +8,10 @@ from typing import Iterable
 _STACK = ('File "', "Binary file", "Stack (most recent", "Current thread", "Extension modules:")
 
 
-def listed(items: Iterable[str], most: int = 5) -> str:
-    """Such as "a, b and c", or "a, b and 5 more"."""
+def listed(items: Iterable[str], most: int | None = None) -> str:
+    """Such as "a, b and c". Only a renderer may cut a list short with `most`: JSON gets all of it."""
     words = list(dict.fromkeys(items))
-    if len(words) > most:
+    if most and len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from envdoctor.catalog.backends import BACKENDS, backend
 from envdoctor.collect.snapshot import SCHEMA, Question, Snapshot
 from envdoctor.compat.drivers import driver_text
+from envdoctor.errors import EnvdoctorError
 from envdoctor.findings import Finding
-from envdoctor.rules import judge
+from envdoctor.rules import INCOMPLETE, judge
 from envdoctor.rules.case import Case
 from envdoctor.rules.replacement import installed_in, platform_of
 from envdoctor.versions import dotted
@@ -34,9 +35,10 @@ class Report:
         self.snapshot = snapshot
         self.given_variables: dict[str, str] = {}  # Those set in an image, whose secrets are scrubbed too.
         self.case = Case(snapshot, question)
-        self.findings: list[Finding] = [
-            each for each in judge(self.case) if each.id not in question["ignore"]
-        ]
+        found = judge(self.case)
+        self.findings = [each for each in found if each.id not in question["ignore"]]
+        self.ignored = [each for each in found if each.id in question["ignore"]]
+        self.is_complete = all(each.id != INCOMPLETE for each in found)
         self.backends: dict[str, Verdict] = {name: self._verdict(name) for name in BACKENDS}
 
     def _verdict(self, name: str) -> Verdict:
@@ -57,18 +59,58 @@ class Report:
         """It ran and gave the right numbers; or it was not to be run, and nothing speaks against it."""
         status = self.backends[backend(name).name].status
         not_to_be_run = self.case.question["quick"] or self.case.hardware.imagined
-        return status == "ok" or (status == "unverified" and not_to_be_run)
+        return status == "ok" or (status == "unverified" and not_to_be_run and self.is_complete)
 
     @property
-    def unmet(self) -> list[str]:
-        """The required backends that are not usable."""
-        return [name for name in self.case.question["require"] if not self.usable(name)]
+    def required(self) -> list[str]:
+        """Whatever the command names: backends, imports, models and plugins."""
+        preflight = self.snapshot["preflight"]
+        files = [*preflight["models"], *preflight["plugins"]] if preflight else []
+        return [*self.case.question["require"], *self.case.survey["imports"], *files]
+
+    @property
+    def unmet(self) -> dict[str, str]:
+        """What is required and not usable, each with its status."""
+        backends = self.case.question["require"]
+        unmet: dict[str, str] = {
+            name: self.backends[name].status for name in backends if not self.usable(name)
+        }
+        for name in self.required[len(backends) :]:
+            steps = self.case.steps.get(f"--import {name}", ())
+            if self._errors_in(name) or any(step["outcome"] != "passed" for step in steps):
+                unmet.setdefault(name, "not usable")
+        return unmet
+
+    def _errors_in(self, name: str) -> list[Finding]:
+        """A model need not load in every runtime if the command says which ones it is for."""
+        runtimes = {
+            each for each in self.case.question["require"] if each.startswith(("onnxruntime", "tensorrt"))
+        }
+        return [
+            each
+            for each in self.findings
+            if each.severity == "error"
+            and (
+                f"--import {name}" in each.named
+                or (
+                    name in each.named
+                    and not (runtimes and each.backends and runtimes.isdisjoint(each.backends))
+                )
+            )
+        ]
+
+    def concerns_required(self, finding: Finding) -> bool:
+        is_about_backend = not set(finding.backends).isdisjoint(self.case.question["require"])
+        return is_about_backend or any(finding in self._errors_in(name) for name in self.required)
 
     @property
     def passed(self) -> bool:
-        if self.case.question["require"]:
-            return not self.unmet
-        return all(finding.severity != "error" for finding in self.findings)
+        has_errors = any(finding.severity == "error" for finding in self.findings)
+        return self.is_complete and not self.unmet and (bool(self.case.question["require"]) or not has_errors)
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.passed else 1 if self.is_complete else EnvdoctorError.exit_status
 
     @property
     def platform(self) -> Platform:
@@ -85,16 +127,22 @@ class Report:
 
     def scrubbed(self, scrubber: Scrubber | None = None) -> Report:
         """The same report without secrets and names. It is judged anew, as whoever receives it will."""
-        snapshot = (scrubber or self.scrubber()).snapshot({**self.snapshot, "question": self.case.question})
+        question: Question = {**self.case.question, "ignore": []}  # The receiver should see every finding.
+        snapshot = (scrubber or self.scrubber()).snapshot({**self.snapshot, "question": question})
         return Report(snapshot, self.case.question)
+
+    def encoded_snapshot(self) -> bytes:
+        from envdoctor.bundles.snapshots import encode_snapshot
+
+        return encode_snapshot(self.scrubbed().snapshot)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the snapshot, scrubbed, which `check(snapshot=path)` judges again on any machine."""
-        from envdoctor.bundles.snapshots import check_save_target, encode_snapshot
+        from envdoctor.bundles.snapshots import check_save_target
         from envdoctor.files import write_atomically
 
         check_save_target(path)
-        write_atomically(path, encode_snapshot(self.scrubbed().snapshot))
+        write_atomically(path, self.encoded_snapshot())
 
     def to_markdown(self) -> str:
         """Scrubbed, to paste into a bug report."""
@@ -117,4 +165,5 @@ class Report:
             },
             "backends": {name: vars(verdict) for name, verdict in self.backends.items()},
             "findings": [finding.to_dict() for finding in self.findings],
+            "ignored": [finding.to_dict() for finding in self.ignored],
         }

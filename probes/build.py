@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Sequence
 
 from .inventory.modules import extension, protobuf_range
 from .loader.process import Opened, Process
@@ -52,10 +52,12 @@ class Build:
             self.trace.load(path, "attempt")
 
 
-def wheel_copies(name: str) -> list[str]:
+def wheel_copies(name: str, sites: Sequence[str] = ()) -> list[str]:
     """Where NVIDIA's wheels have put a library."""
     folders = (
-        folder for site in sys.path for folder in sorted(paths_in(os.path.join(site, "nvidia"), r"\w+"))
+        folder
+        for site in sites or sys.path
+        for folder in sorted(paths_in(os.path.join(site, "nvidia"), r"\w+"))
     )
     return [path for folder in folders if os.path.exists(path := os.path.join(folder, "lib", name))]
 

@@ -77,6 +77,8 @@ class Environment:
             "numpy_1_only": [],
             "protobuf_from": None,
             "protobuf_below": None,
+            "imports": [],
+            "absent_dependencies": [],
             "requires": [line for line in wheel.requirements if line.startswith(("torch", "nvidia-cudnn"))]
             if wheel
             else [],

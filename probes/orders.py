@@ -8,6 +8,7 @@ from typing import Callable, Iterator
 from .build import Build
 from .environment import Environment
 from .loader.names import DRIVER_LIBRARIES
+from .protocol import import_own
 from .records import Order, Package
 
 
@@ -17,18 +18,19 @@ def import_orders(
     packages: dict[str, Package],
     may_borrow: bool,
     survey: Callable[[Build], None] | None = None,
-) -> Iterator[Order]:
+) -> list[Order]:
     """Replays only the orders that can differ: after those that supply what it lacks, or have another copy."""
     package = packages[name]
     own = _resolved(package)
     others = {other: _resolved(each) for other, each in packages.items() if other != name and _works(each)}
-    if not package["path"]:
-        return
+    path = package["path"]
+    if not path:
+        return []
 
     lacking = lacking_libraries(package) if may_borrow else set()
     suppliers, borrowed = [], []
     for other, theirs in others.items():
-        supplied = [path for soname, path in theirs.items() if soname in lacking]
+        supplied = [file for soname, file in theirs.items() if soname in lacking]
         if supplied:
             suppliers.append(other)
             borrowed += supplied
@@ -39,14 +41,31 @@ def import_orders(
         if [other] != suppliers
         and any(not os.path.samefile(own[each], theirs[each]) for each in own.keys() & theirs)
     ]
+    orders: list[Order] = []
     for after in filter(None, [suppliers, *rivals]):
-        loads = environment.replay(name, package["path"], environment.process_after(after), survey).record[
-            "loads"
-        ]
-        yield {"after": after, "loads": loads, "borrowed": borrowed if after is suppliers else []}
+        loads = environment.replay(name, path, environment.process_after(after), survey).record["loads"]
+        orders.append(
+            {"after": after, "call": None, "loads": loads, "borrowed": borrowed if after is suppliers else []}
+        )
+    if may_borrow and not survey:
+        orders += _after_own_preload(environment, name, package)
+    # The first order that borrows is the one that gets judged, so it should be the one that gets furthest.
+    return sorted(orders, key=lambda order: len(lacking_libraries(order)) if order["borrowed"] else 0)
 
 
-def lacking_libraries(package: Package) -> set[str]:
+def _after_own_preload(environment: Environment, name: str, package: Package) -> Iterator[Order]:
+    preload, lacking = getattr(import_own(f"backends.{name}"), "preload", None), lacking_libraries(package)
+    if not preload or not lacking or not package["path"]:
+        return
+    build = Build(environment, package["path"], environment.start, package)
+    call = preload(build)
+    borrowed = [load["name"] for load in build.trace.loads if not load["problems"]]
+    if call and lacking & set(map(os.path.basename, borrowed)):
+        loads = environment.replay(name, package["path"], build.trace.process).record["loads"]
+        yield {"after": [], "call": call, "loads": loads, "borrowed": borrowed}
+
+
+def lacking_libraries(package: Package | Order) -> set[str]:
     problems = (problem for load in package["loads"] for problem in load["problems"])
     return {each["name"] for each in problems if each["kind"] in ("missing", "orphan")} - set(
         DRIVER_LIBRARIES

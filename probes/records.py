@@ -60,6 +60,7 @@ class Order(TypedDict):
     """A package's loads in a process that imported other packages first."""
 
     after: List[str]
+    call: Optional[str]  # In place of an import: the package's own function that loads the libraries.
     loads: List[Load]
     borrowed: List[str]  # Libraries that the package can't find alone, and that those supply.
 
@@ -90,6 +91,8 @@ class Package(TypedDict):
     protobuf_from: Optional[str]  # The protobuf releases that its generated code accepts.
     protobuf_below: Optional[str]
     requires: List[str]  # What its metadata asks of torch and cuDNN.
+    imports: Optional[List[str]]  # The other examined packages that it imports.
+    absent_dependencies: Optional[List[str]]  # Distributions that it imports, and that are not installed.
 
 
 class Distribution(TypedDict):
@@ -130,6 +133,7 @@ class Survey(TypedDict):
     libraries: Dict[str, Library]
     owners: Dict[str, str]  # The package that installed each file, where that is known.
     copies: Dict[str, List[str]]  # For each name in a problem: all copies of it, in any version.
+    deleted: Optional[Dict[str, str]]  # For each such name whose file is gone: the distribution that had it.
     configured_folders: List[str]  # Those that ld.so.conf lists.
     unpredictable: Optional[str]  # Why the loader was not modelled.
 

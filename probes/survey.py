@@ -11,6 +11,7 @@ from .backends import PACKAGES, SELF_SUFFICIENT
 from .binary.elf import Elf
 from .build import Build
 from .environment import Environment
+from .inventory.dependencies import absent_dependencies
 from .inventory.interpreter import describe_interpreter
 from .inventory.modules import extensions_under, find_shadow, locate, locate_import, needs_numpy_1
 from .loader.names import DRIVER_LIBRARIES
@@ -39,9 +40,15 @@ def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -
         elif environment.wheels.installing(name):
             packages[name] = environment.blank_record(name, None)
     for name, package in packages.items():
-        package["orders"] = list(import_orders(environment, name, packages, name not in SELF_SUFFICIENT))
+        package["orders"] = import_orders(environment, name, packages, name not in SELF_SUFFICIENT)
     imported = {name: _survey_import(environment, name) for name in imports}
     opened = {path: _survey_file(environment, path) for path in files}
+
+    numpy = locate("numpy")
+    if numpy and any(
+        "numpy" in (each["imports"] or ()) for each in (*packages.values(), *imported.values()) if each
+    ):
+        packages["numpy"] = environment.replay("numpy", numpy).record
 
     everything = [*packages.values(), *filter(None, imported.values()), *opened.values()]
     loads = [load for package in everything for load in _all_loads(package)]
@@ -67,6 +74,7 @@ def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -
         },
         "owners": {path: owner for path in sorted(used | refused) if (owner := libraries.owner(path))},
         "copies": {name: libraries.copies(name) for name in sorted(wanted.union(DRIVER_LIBRARIES))},
+        "deleted": wheels.owners_of_deleted(wanted),
         "configured_folders": libraries.configured_folders,
         "unpredictable": environment.unpredictable,
     }
@@ -82,6 +90,12 @@ def _complete(name: str, build: Build) -> Package:
     """Adds what is found in the same way for every package."""
     record, environment = build.record, build.environment
     record["shadow"] = _shadow(environment, name, build.path)
+    wheel = environment.wheels.by_name.get(record["distribution"] or "")
+    if wheel:
+        record["absent_dependencies"] = absent_dependencies(build.path, wheel, environment.wheels)
+    # torch does not require NumPy, and imports it wherever it is installed.
+    if name == "torch" or (wheel and "numpy" in wheel.dependencies):
+        record["imports"] = ["numpy"]
     numpy = environment.wheels.by_name.get("numpy")
     if numpy and not numpy.version.startswith("1."):
         users = (path for path in build.numpy_users if path in environment.seen)
@@ -101,7 +115,7 @@ def _survey_import(environment: Environment, module: str) -> Package | None:
     if path is None:
         return None
     if name in PACKAGES:  # What it loads is known, and is surveyed already.
-        return environment.blank_record(name, path)
+        return {**environment.blank_record(name, path), "imports": [name]}
     return _complete(name, environment.replay(name, path, survey=_load_modules))
 
 

@@ -22,6 +22,8 @@ def encode_snapshot(snapshot: Snapshot) -> bytes:
 def check_save_target(path: str | os.PathLike[str]) -> None:
     """Refuses a place that can't be written, and a file that a slip of the hand would destroy."""
     name = os.fspath(path)
+    if name == "-":
+        raise InputError("only `check` can save to standard output. For a file of this name, write ./-")
     if os.path.isdir(name):
         raise InputError(f"can't write {name}: it is a folder")
     if os.path.exists(name) and not os.path.isfile(name):

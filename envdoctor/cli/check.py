@@ -34,8 +34,14 @@ def command(form: str, as_json: bool, verbose: bool, **options: Any) -> None:
       envdoctor check --quick --require onnxruntime-cuda
       envdoctor check --python .venv --gpu B200 --driver 580
     """
-    report = run_check(**options)
-    if as_json or form == "json":
+    as_json = as_json or form == "json"
+    to_stdout = options["save"] == "-"
+    if to_stdout and (as_json or form != "text"):
+        raise click.UsageError("--save - takes standard output, so it can't go with --json or --format")
+    report = run_check(**{**options, "save": None} if to_stdout else options)
+    if to_stdout:
+        click.echo(report.encoded_snapshot(), nl=False)
+    if as_json:
         print_json(report.to_dict())
     elif form == "markdown":
         click.echo(report.to_markdown(), nl=False)
@@ -43,5 +49,5 @@ def command(form: str, as_json: bool, verbose: bool, **options: Any) -> None:
         from envdoctor.render.report import print_report
         from envdoctor.render.terminal import open_console
 
-        print_report(open_console(), report, verbose)
-    sys.exit(0 if report.passed else 1)
+        print_report(open_console(stderr=to_stdout), report, verbose)
+    sys.exit(report.exit_status)

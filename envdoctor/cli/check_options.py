@@ -94,7 +94,7 @@ check_options = together(
         "--save",
         metavar="FILE",
         type=click.Path(dir_okay=False, readable=False),
-        help="Write the snapshot to a file.",
+        help="Write the snapshot to a file. In check, - is standard output.",
     ),
-    option("--timeout", type=float, metavar="SECONDS", help="The deadline of each probe. By default 120."),
+    option("--timeout", type=float, metavar="SECONDS", help="The deadline of each step. By default 120."),
 )

@@ -45,4 +45,4 @@ def command(
         console = open_console()
         print_libraries(console, report.case)
         print_findings(console, report.findings)
-    sys.exit(0 if report.passed else 1)
+    sys.exit(report.exit_status)

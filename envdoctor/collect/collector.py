@@ -118,8 +118,9 @@ def _live_jobs(scope: Scope, facts: dict[str, Any]) -> Iterator[Job]:
     if survey is None:
         return
     for name, package in survey["packages"].items():
-        if package["path"] and (package["backends"] or _only_import_tells(package, survey)):
-            borrowed = [path for order in package["orders"] for path in order["borrowed"]]
+        is_probed = package["backends"] or (name in PACKAGES and _only_import_tells(package, survey))
+        if package["path"] and is_probed:
+            borrowed = next((order["borrowed"] for order in package["orders"] if order["borrowed"]), [])
             yield Job(name, f"backends.{name}", {"borrowed": borrowed, "backends": package["backends"]})
     for module in scope.imports:
         yield Job(f"--import {module}", "native_import", {"module": module})

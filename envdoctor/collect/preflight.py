@@ -99,7 +99,11 @@ class ModelProbes:
                 {
                     "path": path,
                     "stem": self._stems[path],
-                    "ask": bool(graph),
+                    "ask": f"{self._stems[path]}.onnx"
+                    if graph
+                    else path
+                    if sound and offset is None
+                    else None,
                     "by_samples": bool(graph and _is_long_and_sound(graph)),
                     "load": sound,
                     "engine_offset": offset,

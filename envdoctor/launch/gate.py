@@ -49,7 +49,9 @@ def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
         outcome = _not_checked(error)
     if not outcome.status:
         return outcome
-    if any(name.strip(", ") for name in options["require"]):
+    if any(
+        name.strip(", ") for kind in ("require", "imports", "models", "plugins") for name in options[kind]
+    ):
         say(f"not starting the command: {outcome.reason}")
         return outcome
     say(f"warning: {outcome.reason}\nStarting the command anyway.")
@@ -152,9 +154,11 @@ def _conclude(report: Report) -> Outcome:
     if faults:
         with suppress(OSError):
             _warn(report, faults)
+    if not report.is_complete:
+        return Outcome(report.exit_status, "the check is incomplete")
     if not report.unmet:
         return Outcome(findings=faults)
-    states = listed(f"{name} is {report.backends[name].status}" for name in report.unmet)
+    states = listed(f"{name} is {status}" for name, status in report.unmet.items())
     return Outcome(UnusableError.exit_status, f"required, but {states}", str(UnusableError(report)))
 
 
@@ -162,12 +166,14 @@ def _warn(report: Report, faults: list[Finding]) -> None:
     from envdoctor.render.findings import print_findings
     from envdoctor.render.terminal import open_console, styled
 
-    required = set(report.case.question["require"])
+    required = report.required
     console = open_console(stderr=True)
     console.print(styled(f"envdoctor: checked {report.case.survey['python']['executable']}", "bold"))
     # What breaks only backends that the command does not need gets one line.
-    aside = [each for each in faults if required and each.backends and required.isdisjoint(each.backends)]
+    aside = [each for each in faults if required and each.backends and not report.concerns_required(each)]
     print_findings(console, (each.headline() if each in aside else each for each in faults))
     console.print()
+    if report.ignored:
+        say(f"ignored: {listed(each.id for each in report.ignored)}")
     if not required and not report.passed:
         say("starting the command anyway. To stop instead, use --require or ENVDOCTOR_REQUIRE.")

@@ -38,7 +38,8 @@ class _Node(NamedTuple):
 
 def print_libraries(console: Console, case: Case) -> None:
     for subject in case.subjects:
-        after = f", after {' and '.join(subject.rescue['after'])}" if subject.rescue else ""
+        rescue = subject.rescue
+        after = f", after {rescue['call'] or ' and '.join(rescue['after'])}" if rescue else ""
         root = _Node([styled(subject.title + after, "bold")], [])
         for load in subject.loads:
             _add_load(case, root, load)

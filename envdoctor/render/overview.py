@@ -7,7 +7,7 @@ from typing import Iterator
 
 from envdoctor.collect.sharing import visible_devices
 from envdoctor.compat.drivers import driver_text
-from envdoctor.phrases import counted, listed, memory
+from envdoctor.phrases import counted, file_name, listed, memory
 from envdoctor.report import Report, Verdict
 from envdoctor.rules.case import Case
 from envdoctor.versions import dotted
@@ -49,11 +49,16 @@ def build_of(verdict: Verdict) -> str:
 def conclusion(report: Report) -> str:
     counts = Counter(finding.severity for finding in report.findings)
     faults = [counted(counts[severity], severity) for severity in ("error", "warning") if counts[severity]]
-    sentences = [f"{listed(faults)}." if faults else "No fault found."]
-    if report.unmet:
-        sentences.append(f"Required, and not usable: {listed(report.unmet, 13)}.")
+    ignored = [f"{each.id} ({each.severity})" for each in report.ignored]
+    sentences = [f"{listed(faults)}." if faults else f"No {'other ' * bool(ignored)}fault found."]
+    if ignored:
+        sentences.append(f"Ignored: {listed(ignored)}.")
+    if not report.is_complete:
+        sentences.append("The check is incomplete.")
+    elif report.unmet:
+        sentences.append(f"Required, and not usable: {listed(map(file_name, report.unmet))}.")
     elif report.case.question["require"]:
-        sentences.append(f"Required, and usable: {listed(report.case.question['require'], 13)}.")
+        sentences.append(f"Required, and usable: {listed(map(file_name, report.required))}.")
     if any(verdict.status == "unverified" for verdict in report.backends.values()):
         if report.case.question["quick"]:
             sentences.append("No backend was run: leave out --quick for that.")

@@ -27,7 +27,9 @@ def print_report(console: Console, report: Report, verbose: bool = False) -> Non
         print_libraries(console, report.case)
     # A note's headline says what it has to say.
     print_findings(
-        console, (each if verbose or each.severity != "info" else each.headline() for each in report.findings)
+        console,
+        (each if verbose or each.severity != "info" else each.headline() for each in report.findings),
+        verbose,
     )
     console.print(Text("\n") + styled(conclusion(report), "bold" if report.passed else "bold red"))
 

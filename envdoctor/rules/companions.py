@@ -71,7 +71,7 @@ def _mismatch(case: Case, subject: Subject, torch: Subject) -> tuple[str, ...]:
             step["error"].splitlines()[-1] for step in case.steps.get(subject.key, ()) if step["error"]
         )
     pins = [line for line in subject.package["requires"] if line.startswith("torch")]
-    return (*evidence[:3], *(f"It asks for {pin}." for pin in pins[:1])) if evidence else ()
+    return (*evidence, *(f"It asks for {pin}." for pin in pins[:1])) if evidence else ()
 
 
 def _match_cpu_build(case: Case, subject: Subject, torch: Subject) -> Fix:

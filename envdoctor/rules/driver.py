@@ -210,7 +210,7 @@ def _lacks_functions(case: Case) -> Iterator[Finding]:
             for problem in load["problems"] if load["need"] == "required" else ():
                 if problem["kind"] == "symbol" and problem["name"] in DRIVER_LIBRARIES:
                     summary = (
-                        f"The driver is too old for {subject.name}: it lacks {listed(problem['details'], 3)}"
+                        f"The driver is too old for {subject.name}: it lacks {listed(problem['details'])}"
                     )
                     fix = Fix("Upgrade the driver, or use a build for an older CUDA.")
                     yield replace(

@@ -85,7 +85,7 @@ def _symbol(case: Case, group: list[Failure]) -> tuple[str, list[str], list[Fix]
     user = file_name(first["requester"])
     lacker = f"the {first['name']} that gets loaded lacks" if first["name"] else "no loaded library defines"
     evidence = [
-        f"Undefined in {user}: {listed(symbols, 3)}.",
+        f"Undefined in {user}: {listed(symbols)}.",
         *(symbol_notes(symbols[0], user) if symbols else ()),
     ]
     fix = (

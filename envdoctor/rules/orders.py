@@ -30,9 +30,7 @@ def judge(case: Case) -> Iterator[Finding]:
             for name, path in after.items()
             if alone.get(name, path) != path and (harm or cuda_majors_of(name))
         ]
-        evidence = [
-            f"{name} is {alone[name]} alone, and {after[name]} after {other}." for name in changed[:2]
-        ]
+        evidence = [f"{name} is {alone[name]} alone, and {after[name]} after {other}." for name in changed]
         if harm:
             summary = f"{subject.name} breaks if {other} is imported first"
             fix = Fix(f"Put `import {subject.name}` first, or use the two in separate processes.")
@@ -41,11 +39,11 @@ def judge(case: Case) -> Iterator[Finding]:
                 "warning",
                 summary,
                 subject.everything,
-                (*harm[:2], *evidence),
+                (*harm, *evidence),
                 (fix,),
             )
         elif changed and pair not in told:
-            summary = f"{subject.name} and {other} use different copies of {listed(changed, 3)}"
+            summary = f"{subject.name} and {other} use different copies of {listed(changed)}"
             yield Finding("loader.duplicate-runtime", "info", summary, (), tuple(evidence))
         told.add(pair)
 
@@ -65,7 +63,7 @@ def _harm(case: Case, subject: Subject, order: Order) -> list[str]:
             if each.problem["kind"] in ("version", "symbol")
         )
         lacks = [
-            f"{file_name(each['requester'])} does not get {listed(each['details'], 2)}." for each in problems
+            f"{file_name(each['requester'])} does not get {listed(each['details'])}." for each in problems
         ]
         return [
             *lacks,

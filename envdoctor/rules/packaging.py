@@ -24,10 +24,34 @@ def judge(case: Case) -> Iterator[Finding]:
             yield _shadowed(case, subject, subject.package["shadow"])
         elif subject.package["path"] is None:
             yield _gutted(case, subject)
+    yield from _absent_dependencies(case)
     for name in case.question["require"]:
         if name not in case.offered:
             yield _absent(case, BACKENDS[name])
     yield from _nothing_to_examine(case)
+
+
+def _absent_dependencies(case: Case) -> Iterator[Finding]:
+    users: dict[str, list[Subject]] = {}
+    for subject in case.subjects:
+        if not case.import_passed(subject):
+            for name in subject.package["absent_dependencies"] or ():
+                users.setdefault(name, []).append(subject)
+    for name, subjects in users.items():
+        yield Finding(
+            "python.missing-package",
+            "error",
+            f"{name} is not installed, and {listed(each.title for each in subjects)} can't be imported without it",
+            tuple(each for subject in subjects for each in subject.everything),
+            fixes=(Fix("Install what is required.", case.installer.install(*_pins(case, subjects), name)),),
+        )
+
+
+def _pins(case: Case, subjects: list[Subject]) -> list[str]:
+    """Naming the installed versions makes the installer respect what they require."""
+    installed = case.survey["distributions"]
+    names = (each.package["distribution"] or "" for each in subjects)
+    return [f"{name}=={installed[name]['version']}" for name in names if name in installed]
 
 
 def _numpy(case: Case) -> Iterator[Finding]:
@@ -110,7 +134,7 @@ def _overwritten(case: Case, overwrite: Overwrite) -> Finding:
         if survivor
         else f"{listed(names)} overwrite each other",
         tuple(backends),
-        (f"Both install {listed(map(file_name, overwrite['paths']), 2)}, and the last one installed wins.",),
+        (f"Both install {listed(map(file_name, overwrite['paths']))}, and the last one installed wins.",),
         (
             Fix(
                 f"Remove both, and install {keep} alone.",
@@ -137,7 +161,7 @@ def _shadowed(case: Case, subject: Subject, shadow: Shadow) -> Finding:
         severity,
         f"{shadow['source']} hides the installed {file_name(shadow['installed'])}",
         subject.everything,
-        (f"It lacks the compiled {listed(shadow['lacks'], 3)}, which {shadow['installed']} has.",),
+        (f"It lacks the compiled {listed(shadow['lacks'])}, which {shadow['installed']} has.",),
         (fix,),
     )
 
@@ -147,6 +171,7 @@ def _gutted(case: Case, subject: Subject) -> Finding:
         "python.package-conflict",
         "error",
         f"{subject.title} is registered as installed, but its files are gone",
+        (subject.key,),
         evidence=("That happens when another distribution of the same package is uninstalled.",),
         fixes=(Fix("Install it again.", case.installer.reinstall(subject.package["distribution"] or "")),),
     )

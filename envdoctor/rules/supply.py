@@ -30,6 +30,11 @@ def supply(
             )
         yield Fix("Put that folder on the search path.", prepend("LD_LIBRARY_PATH", folders))
         return
+    deleted = case.survey["deleted"] or {}
+    owner = next((deleted[name] for name in absent if name in deleted), None)
+    if owner:
+        yield Fix(f"Install {owner} again.", case.installer.reinstall(owner))
+        return
     if any("/" in name for name in absent):  # The package's own files are gone.
         yield Fix(
             f"Install {subject.name} again.", case.installer.reinstall(subject.package["distribution"] or "")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 
-from ..build import Build, cuda_soname
+from ..build import Build, cuda_soname, wheel_copies
 from ..inventory.modules import assigned_string
 from ..loader.nvidia_parts import load_parts
 from ..protocol import Probe, import_own
 from ..system import first_group, read_text
 
 CPU, CUDA, TENSORRT = "onnxruntime-cpu", "onnxruntime-cuda", "onnxruntime-tensorrt"
+_PRELOADED_WHEELS = ("cublasLt", "cublas", "nvrtc", "curand", "cufft", "cudart")
 _PRELOAD = re.compile(r"""CDLL\(["']([^"']+)""")
 
 
@@ -49,6 +50,19 @@ def survey(build: Build) -> None:
         build.trace.backends = [TENSORRT]
         build.trace.load(tensorrt_provider, caller=runtime)
         load_parts(build.trace)
+
+
+def preload(build: Build) -> str | None:
+    """From 1.21, a function loads NVIDIA's wheels by path. Replays that, and returns the call."""
+    source, cuda = read_text(build.file("__init__.py")), (build.record["cuda"] or "").partition(".")[0]
+    # CUDA 13's wheels share one folder, which its first builds did not know.
+    if "def preload_dlls" not in source or not cuda.isdigit() or (int(cuda) > 12 and 'f"cu{' not in source):
+        return None
+    site = os.path.dirname(build.path)
+    for name in [*(cuda_soname(library, int(cuda)) for library in _PRELOADED_WHEELS), "libcudnn.so.9"]:
+        for path in wheel_copies(name, [site])[:1]:
+            build.trace.load(path, "attempt")
+    return "onnxruntime.preload_dlls()"
 
 
 def _preload(build: Build, source: str) -> None:

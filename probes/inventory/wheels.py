@@ -15,11 +15,15 @@ _LIBRARY_LINE = re.compile(rb'"?(.*\.so(?:\.\d[\w.]*)?)"?,[^,]*,(\d*)\r?')
 _LONGEST_HEADER = 1 << 16
 
 
+def _normalized(name: str) -> str:
+    return re.sub("[-_.]+", "-", name).lower()
+
+
 class Wheel:
     def __init__(self, site: str, folder: str, name: str, version: str | None) -> None:
         self.site = site
         self._folder = os.path.join(site, folder)
-        self.name = re.sub("[-_.]+", "-", name).lower()
+        self.name = _normalized(name)
         self.version = version or first_group(r"^Version: (\S+)", self._metadata) or "unknown"
 
     @cached_property
@@ -38,6 +42,12 @@ class Wheel:
     @property
     def requirements(self) -> list[str]:
         return re.findall(r"^Requires-Dist: (.*\S)", self._metadata, re.MULTILINE)
+
+    @cached_property
+    def dependencies(self) -> list[str]:
+        """The names of what it requires on every platform, and without an extra."""
+        lines = (line for line in self.requirements if ";" not in line)
+        return [_normalized(re.split(r"[^\w.-]", line)[0]) for line in lines]
 
     def installs(self, package: str) -> bool:
         return any(os.fsencode(f"\n{package}{file},") in self._record for file in ("/__init__.py", ".py"))
@@ -82,6 +92,12 @@ class Wheels:
 
     def owner(self, library: str) -> Wheel | None:
         return _survivor(self.libraries.get(library, []), [library])
+
+    def owners_of_deleted(self, names: set[str]) -> dict[str, str]:
+        """For each library that a distribution has installed and that is gone, that distribution."""
+        listed = ((path, os.path.basename(path)) for path in (self.libraries if names else ()))
+        gone = ((path, name) for path, name in listed if name in names and not os.path.lexists(path))
+        return {name: self.libraries[path][0].name for path, name in gone}
 
     def installing(self, package: str, site: str | None = None) -> Wheel | None:
         """The distribution whose files a top-level package has, or should have."""

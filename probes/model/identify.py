@@ -6,6 +6,7 @@ import os
 from typing import BinaryIO
 
 from .records import Engine, ModelFile
+from .wire import model_flaw
 
 ENGINE_SUFFIXES = (".engine", ".plan", ".trt")
 # NVIDIA documents no header. Engines of TensorRT 8.5 have the first tag, and later ones the second.
@@ -51,4 +52,4 @@ def _flaw(path: str, start: bytes) -> str | None:
         return "it does not start with an engine's header"
     if os.path.getsize(path) > _LARGEST_PROTOBUF:
         return "it is over 2 GB, which only a model with external data can be"
-    return None
+    return model_flaw(path)

@@ -34,10 +34,10 @@ def run(probe: Probe) -> None:
     options = partial(_options, onnxruntime, plugins)
     tasks = files_of(probe)
     for task in (each for each in tasks if each["ask"]):
-        ask = partial(_ask, onnxruntime, options, task["stem"] + ".onnx")
+        ask = partial(_ask, onnxruntime, options, task["ask"])
         if task["by_samples"]:
             ask = partial(_ask_by_samples, onnxruntime, options, task)
-        if not probe.step(ASK + task["path"], [], ask):
+        if not probe.step(ASK + task["path"], [], ask) and task["ask"] != task["path"]:
             probe.step(SAMPLE + task["path"], [], partial(_try_each_operator, onnxruntime, options, task))
     for backend in probe.arguments["usable"]:
         for task in (each for each in tasks if each["load"] and each["engine_offset"] is None):

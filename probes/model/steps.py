@@ -15,7 +15,7 @@ OPEN_PLUGIN, LIST_PLUGINS = "open ", "list the plugins"
 class Task(TypedDict):
     path: str
     stem: str  # Where its weightless copy and samples are, less the suffix.
-    ask: bool
+    ask: str | None  # The file to ask ONNX Runtime about: the weightless copy, or the model if there is none.
     by_samples: bool  # Whether to ask about each kind of node, and not about the whole.
     load: bool
     engine_offset: int | None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mmap import mmap
+from mmap import ACCESS_READ, mmap
 from typing import Iterator, NamedTuple
 
 CUT_FROM = "envdoctor-cut-from"  # An external_data key. Its value is the tensor's span in the file.
@@ -11,8 +11,9 @@ SMALL = 1024  # Shapes and axes stay, since inference needs their values.
 _VARINT, _BYTES = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 # Field numbers in onnx.proto.
+_GRAPH, _OPSETS = 7, 8
 _LEADS_TO_TENSORS = {
-    "model": {7: "graph"},
+    "model": {_GRAPH: "graph"},
     "graph": {1: "node", 5: "tensor"},
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph"},
@@ -26,6 +27,19 @@ class _Field(NamedTuple):
     start: int
     payload: int
     end: int
+
+
+def model_flaw(path: str) -> str | None:
+    """Why a file can't be an ONNX model, told from its outermost fields without the onnx library."""
+    with open(path, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+        try:
+            numbers = {field.number for field in _fields(data, 0, len(data))}
+        except ValueError as error:
+            return f"it is cut short, or is something else ({error})"
+    if _GRAPH not in numbers:
+        return "it has no graph"
+    # The opsets follow the graph, so a file that is cut right there is still protobuf.
+    return None if _OPSETS in numbers else "it names no opset, so it may be cut short"
 
 
 def without_weights(data: mmap, start: int, end: int, message: str = "model") -> bytes:

@@ -135,6 +135,7 @@ def test_any_field_may_hold_anything(tmp_path):
             except InputError:
                 continue
             judged += 1
+            assert report.is_complete, (place, report.findings[0])
             for command in (fix.command for each in report.findings for fix in each.fixes if fix.command):
                 assert "PWNED)" not in [word.strip("'") for word in shlex.split(command)], place
     assert judged > 100

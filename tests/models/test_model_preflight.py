@@ -168,7 +168,7 @@ def test_external_weights_are_never_read(models):
 def test_a_model_that_nothing_can_read_is_not_passed(patient, models):
     answer = check(patient.python, "--model", models / "sound.onnx")
     assert "needs the onnx library" in answer.text("model.unchecked")
-    assert answer.finding("model.unchecked")["severity"] == "warning"
+    assert answer.finding("model.unchecked")["severity"] == "error"
 
 
 def test_the_doctors_own_onnx_reads_for_an_environment_without_one(patient, models):

@@ -16,20 +16,6 @@ BOTH_WAYS = pytest.mark.parametrize("mode", [["--quick"], []], ids=["quick", "fu
 A100 = ["--gpu=A100", "--driver=580"]
 
 
-def copy_of(name, tmp_path):
-    """Hard links make it cheap. pip replaces files, and never writes into them."""
-    prefix = tmp_path / name
-    shutil.copytree(lab.environment(name), prefix, symlinks=True, copy_function=link_or_copy)
-    return prefix
-
-
-def link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
-
-
 @BOTH_WAYS
 def test_healthy(mode):
     answer = check(lab.environment("healthy"), *mode, "--import=scipy", "--import=sklearn", "--import=pandas")
@@ -57,7 +43,7 @@ def test_case_1_is_named_with_its_libraries(mode):
 
 
 def test_case_1_is_cured_by_its_fix(tmp_path):
-    prefix = copy_of("case1", tmp_path)
+    prefix = lab.copy_of("case1", tmp_path)
     fix = check(prefix, "--quick").fix("loader.orphan-version-need")
     assert check_after(fix, prefix).faults == ["driver.missing"]
 
@@ -75,7 +61,7 @@ def test_numpy_abi(mode):
 
 
 def test_numpy_abi_is_cured_by_its_fix(tmp_path):
-    prefix = copy_of("numpy-abi", tmp_path)
+    prefix = lab.copy_of("numpy-abi", tmp_path)
     answer = check_after(check(prefix).fix("python.numpy-abi"), prefix)
     assert (answer.faults, answer.backends["onnxruntime-cpu"]) == ([], "ok")
 
@@ -89,7 +75,7 @@ def test_overwritten(mode):
 
 
 def test_overwritten_is_cured_by_its_fix_and_not_by_half_of_it(tmp_path):
-    prefix = copy_of("overwritten", tmp_path)
+    prefix = lab.copy_of("overwritten", tmp_path)
     fix = check(prefix, "--quick").fix("python.package-conflict")
     lab.pip(prefix / "bin/python", "uninstall", "-y", "onnxruntime")
     assert "files are gone" in check(prefix).text("python.package-conflict")
@@ -225,3 +211,38 @@ def test_a_healthy_gpu_machine_passes_a_full_check():
     assert answer.faults == []
     assert "unverified" not in answer.backends.values()
     assert any(each["status"] == "ok" and each["cuda"] for each in answer.json["backends"].values())
+
+
+def test_onnx_runtimes_own_set_up_needs_only_its_preload():
+    prefix = lab.environment("ort-extras")
+    answer = check(prefix, "--gpu=H100", "--driver=580", "--require=onnxruntime-cuda")
+    assert (answer.status, answer.finding("loader.missing-library")["severity"]) == (0, "warning")
+    assert "preload_dlls()" in answer.finding("loader.missing-library")["fixes"][0]["description"]
+    # The real function does load what the provider lacks.
+    names = ["libcublasLt.so.13", "libcublas.so.13", "libcurand.so.10", "libcudnn.so.9"]
+    assert all(name in answer.text("loader.missing-library") for name in names)
+    code = f"import ctypes, onnxruntime; onnxruntime.preload_dlls(); list(map(ctypes.CDLL, {names}))"
+    subprocess.run([prefix / "bin/python", "-Bc", code], env={"ORT_DISABLE_TELEMETRY": "1"}, check=True)
+
+
+def test_a_wrong_major_leads_and_json_cuts_no_list():
+    answer = check(lab.environment("cudnn-8"), "--quick", "--gpu=A100", "--driver=550")
+    assert (
+        "needs libcudnn.so.9, but libcudnn.so.8 is installed"
+        in answer.finding("loader.missing-library")["summary"]
+    )
+    (absent,) = (
+        line for line in answer.finding("loader.missing-library")["evidence"] if "Not installed" in line
+    )
+    assert "libcurand.so.10" in absent and "libcudnn" not in absent
+    assert " more" not in answer.text("loader.missing-library")
+
+
+def test_an_old_display_card_is_hidden_first(standin_driver):
+    machine = {"LD_LIBRARY_PATH": standin_driver, "STANDIN_GPUS": "NVIDIA GeForce GT 1030:61,NVIDIA H100:90"}
+    answer = check(lab.environment("large"), "--quick", "--require=torch-cuda", env=machine)
+    fixes = {each["fixes"][0]["command"] for each in answer.findings if each["id"] == "arch.no-kernel-image"}
+    (fix,) = fixes
+    assert "CUDA_VISIBLE_DEVICES" in fix
+    after = check_after(fix, lab.environment("large"), "--quick", "--require=torch-cuda", env=machine)
+    assert (after.status, [gpu["sm"] for gpu in after.json["hardware"]["gpus"]]) == (0, [90])

@@ -176,3 +176,12 @@ def test_inspect_runs_nothing(patient, tmp_path):
         == 0
     )
     assert not (tmp_path / "ran").exists()
+
+
+def test_only_the_terminal_cuts_a_list(patient, tmp_path):
+    names = [f"libgone{number}.so" for number in range(12)]
+    patient.extension("core", needs=[library(tmp_path / name) for name in names])
+    options = ["check", "--quick", "--python", patient.python, "--import=core"]
+    assert "and 9 more, which are not installed" in " ".join(doctor(*options).stdout.split())
+    for whole in (doctor(*options, "--json").stdout, doctor(*options, "--verbose").stdout):
+        assert all(name in whole for name in names) and " more" not in whole

@@ -20,6 +20,8 @@ ENVIRONMENTS = {
     "trt85": ("3.8", "tensorrt==8.5.3.1 onnx==1.14.0 numpy<1.24 nvidia-cudnn-cu11==8.9.6.50"),
     "numpy-abi": ("3.11", "onnxruntime==1.17.1 numpy==2.2.6"),
     "overwritten": ("3.11", "onnxruntime-gpu==1.22.0", "onnxruntime==1.22.0"),
+    "ort-extras": ("3.11", "onnxruntime-gpu[cuda,cudnn]==1.32.0"),
+    "cudnn-8": ("3.11", "onnxruntime-gpu==1.20.*", "--no-deps nvidia-cudnn-cu12==8.9.7.29"),
     "healthy": ("3.11", "onnxruntime==1.22.0 onnx==1.17.0 scipy pandas scikit-learn"),
     "tvm": ("3.11", "apache-tvm==0.27.0.post1"),
     "tensorflow": ("3.11", "tensorflow-cpu==2.22.1"),
@@ -62,6 +64,20 @@ def install(folder, version, *runs):
 def environment(name):
     """The prefix of one of ENVIRONMENTS."""
     return kept(name, ENVIRONMENTS[name], lambda folder: install(folder, *ENVIRONMENTS[name]))
+
+
+def copy_of(name, tmp_path):
+    """Hard links make it cheap. pip replaces files, and never writes into them."""
+    prefix = tmp_path / name
+    shutil.copytree(environment(name), prefix, symlinks=True, copy_function=link_or_copy)
+    return prefix
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def site_packages(prefix):

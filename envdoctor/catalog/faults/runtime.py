@@ -211,6 +211,13 @@ FAULTS = (
         ),
     ),
     Fault(
+        "check.incomplete",
+        "One of envdoctor's own rules crashed",
+        "This is a bug in envdoctor. The other findings hold, but a fault may have been missed, so the check "
+        "ends with status 3.",
+        (Fix("Report it to envdoctor, and attach a bundle.", "envdoctor bundle"),),
+    ),
+    Fault(
         "backend.failed",
         "A backend failed for a reason that is not in the catalog",
         "It raised an error of no known kind.",

@@ -23,7 +23,7 @@ def _missing(lines: str) -> Particulars:
     if not names:
         return Particulars()
     cuda = next(filter(None, map(cuda_major_of, names)), None)
-    notes = tuple(filter(None, (_origin(name) for name in names[:3])))
+    notes = tuple(filter(None, (_origin(name) for name in names)))
     wheels = list(dict.fromkeys(filter(None, (wheel_for_library(name, cuda) for name in names))))
     install = Fix(
         "Install what is missing, and put its lib folders (under site-packages/nvidia) on LD_LIBRARY_PATH.",

@@ -16,14 +16,14 @@ from envdoctor.rules.models.exam import Exam
 
 def judge(case: Case, preflight: Preflight) -> Iterator[Finding]:
     for path, plugin in preflight["plugins"].items():
-        yield from _plugin(case, path, plugin)
+        yield from (replace(each, named=(path,)) for each in _plugin(case, path, plugin))
     for path in preflight["models"]:
         exam = Exam(case, preflight, path)
         found = [*validity.judge(exam), *engines.judge(exam)]
         graph = exam.model["graph"]
         if graph:
             found += (each for rule in (versions, operators, tensorrt) for each in rule.judge(exam, graph))
-        yield from loads.with_trials(exam, found)
+        yield from (replace(each, named=(path,)) for each in loads.with_trials(exam, found))
 
 
 def _plugin(case: Case, path: str, plugin: Plugin) -> Iterator[Finding]:
@@ -36,7 +36,7 @@ def _plugin(case: Case, path: str, plugin: Plugin) -> Iterator[Finding]:
             "A library that exports RegisterCustomOps is ONNX Runtime's, and any other is TensorRT's.",
         )
         fix = Fix(f"Check it in an environment where {package} works.")
-        yield Finding("model.unchecked", "warning", summary, (), evidence, (fix,))
+        yield Finding("model.unchecked", "error", summary, (), evidence, (fix,))
     elif step["outcome"] != "passed":
         cause = diagnose(step)
         yield replace(

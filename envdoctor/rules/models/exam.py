@@ -89,7 +89,7 @@ def whereabouts(operators: Sequence[Operator], typed: bool = False) -> list[str]
     lines = []
     for title, group in alike.items():
         nodes = [node for each in group for node in each["nodes"]][:3]
-        more = sum(each["count"] for each in group) - len(nodes)
-        named = listed([*nodes, f"{more} more"] if more > 0 else nodes)
-        lines.append(f"{title}: node{'s' if len(nodes) > 1 else ''} {named}.")
+        count = sum(each["count"] for each in group)
+        kind = f"{count} nodes, such as" if count > len(nodes) else "nodes" if count > 1 else "node"
+        lines.append(f"{title}: {kind} {listed(nodes)}.")
     return lines

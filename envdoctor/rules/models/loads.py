@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from envdoctor.catalog.faults import FAULTS
-from envdoctor.findings import Finding, Fix
+from envdoctor.findings import Finding, Fix, Severity
 from envdoctor.phrases import counted, listed
 from envdoctor.probes.records import Step
 from envdoctor.rules.live import diagnose, ending, last_words
@@ -13,7 +13,6 @@ from envdoctor.rules.models.exam import CPU, Exam
 
 _FAILS_BEFORE_ANY_PROVIDER = "Load model from"
 _SHAPE_IS_EXTERNAL = "Cannot parse data from external tensors"
-_MOST_NODES = 8
 
 
 def with_trials(exam: Exam, findings: list[Finding]) -> list[Finding]:
@@ -24,13 +23,15 @@ def with_trials(exam: Exam, findings: list[Finding]) -> list[Finding]:
     for backend, trial in exam.loads.items():
         if trial["step"]["outcome"] == "timeout":
             summary = f"{backend} was still loading {exam.name} at the deadline"
-            findings.append(Finding("model.unchecked", "warning", summary, fixes=(Fix("Raise --timeout."),)))
+            fixes = (Fix("Raise --timeout."),)
+            severity: Severity = "error" if backend in exam.case.question["require"] else "warning"
+            findings.append(Finding("model.unchecked", severity, summary, fixes=fixes))
         elif trial["step"]["outcome"] != "passed":
             _account_for(exam, backend, trial["step"], exam.family(backend), findings)
         elif trial["on_cpu"]:
             fault = FAULTS["model.cpu-fallback"]
             summary = f"{backend} leaves part of {exam.name} to the CPU"
-            evidence = (f"On the CPU: {listed(trial['on_cpu'], _MOST_NODES)}.",)
+            evidence = (f"On the CPU: {listed(trial['on_cpu'])}.",)
             findings.append(Finding(fault.id, "warning", summary, (backend,), evidence, fault.remedies))
     if all(each.severity != "error" for each in findings):
         findings += _outcome(exam)
@@ -81,7 +82,8 @@ def _outcome(exam: Exam) -> list[Finding]:
         if (exam.case.question["quick"] and exam.tensorrt) or exam.loads:
             return []
         summary = f"{exam.name} was not loaded: that needs a working TensorRT and GPU"
-        return [Finding("model.unchecked", "info" if exam.case.hardware.imagined else "warning", summary)]
+        is_judged = exam.tensorrt and exam.case.hardware.imagined  # By its header.
+        return [Finding("model.unchecked", "info" if is_judged else "error", summary)]
     name = exam.name
     if graph:
         nodes = counted(sum(each["count"] for each in graph["operators"]), "node")

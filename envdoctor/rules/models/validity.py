@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Iterator
 
 from envdoctor.catalog.faults import FAULTS
-from envdoctor.findings import Finding, Fix, Severity
+from envdoctor.findings import Finding, Fix
+from envdoctor.phrases import listed
 from envdoctor.probes.model.identify import ENGINE_SUFFIXES
 from envdoctor.probes.model.records import Graph
 from envdoctor.rules.live import ending, last_words
 from envdoctor.rules.models.exam import Exam
 
 _EXPORT_AGAIN = Fix("Export the model again, or repair the tool that last rewrote it.")
-_MOST_FILES = 5
 
 
 def judge(exam: Exam) -> Iterator[Finding]:
@@ -38,8 +38,7 @@ def _no_model(exam: Exam, flaw: str) -> Finding:
 def _graph(exam: Exam, graph: Graph) -> Iterator[Finding]:
     everything = (*exam.onnxruntime, *exam.tensorrt)
     if graph["bad_data"]:
-        fault, more = FAULTS["model.external-data"], len(graph["bad_data"]) - _MOST_FILES
-        evidence = (*graph["bad_data"][:_MOST_FILES], *([f"So it is with {more} more."] if more > 0 else []))
+        fault, evidence = FAULTS["model.external-data"], tuple(graph["bad_data"])
         summary = f"The weights of {exam.name} are not where it says"
         yield Finding(fault.id, "error", summary, everything, evidence, fault.remedies[:1])
     short = graph["short_weights"]
@@ -67,12 +66,19 @@ def _graph(exam: Exam, graph: Graph) -> Iterator[Finding]:
 
 
 def _unread(exam: Exam) -> Finding:
+    """A runtime that was given the whole file has read it, but only for its own backends."""
     step = exam.model["unread"]
     evidence = (f"The step '{step['name']}' {ending(step)}.", *last_words(step)) if step else ()
     lacks_onnx = step is not None and step["name"] == "import onnx"
-    fix = Fix("Install envdoctor[onnx], or onnx in the examined environment.")
-    summary = f"{exam.name} was not read" + (": that needs the onnx library" if lacks_onnx else "")
-    severity: Severity = (
-        "info" if exam.loads and not exam.not_loaded([*exam.onnxruntime, *exam.tensorrt]) else "warning"
-    )
-    return Finding("model.unchecked", severity, summary, (), evidence, (fix,) if lacks_onnx else ())
+    fixes = (Fix("Install envdoctor[onnx], or onnx in the examined environment."),) if lacks_onnx else ()
+    why = ": that needs the onnx library" if lacks_onnx else ""
+    readers = [name for backend in exam.loads for name in exam.family(backend)]
+    readers += exam.onnxruntime if exam.asked else ()
+    left = [name for name in (*exam.onnxruntime, *exam.tensorrt) if name not in readers]
+    if readers and not left:
+        summary = f"{exam.name} was read by its runtime, and not checked against ONNX's rules{why}"
+        return Finding("model.unchecked", "info", summary, (), evidence, fixes)
+    required = set(exam.case.question["require"])
+    is_for_others = readers and required & set(readers) and required.isdisjoint(left)
+    summary = f"{exam.name} was not read{f' for {listed(left)}' if readers else ''}{why}"
+    return Finding("model.unchecked", "warning" if is_for_others else "error", summary, (), evidence, fixes)
