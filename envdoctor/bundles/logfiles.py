@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
-from typing import IO, Iterator, NamedTuple
+from typing import IO, Iterable, Iterator, NamedTuple
+
+from charset_normalizer import from_bytes
 
 from envdoctor.bundles.credentials import DANGLING_NAME, KEY_BEGINS, LONGEST_KEY
 from envdoctor.bundles.scrubbing import Scrubber
@@ -15,10 +17,24 @@ from envdoctor.phrases import counted, memory
 KEPT_START = 1 << 30
 KEPT_END = 16 << 20
 LONGEST_LINE = 16 << 20
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 _LONGEST_ENTRY = 4 << 10  # A name, and its values on the lines after it.
-_DANGLING_NAME = re.compile(DANGLING_NAME.encode())
-_MOST_UNDECODABLE = 0.2  # Compressed data and weights have about 0.4.
+# Colour codes, and the zeros in a log that was truncated while open, would make a text look binary.
+_NOT_TEXT = re.compile(rb"\x1b\[[0-9;]{0,40}m|\0\0(?:\0{14}){1,9999}")
+_MOST_NOISE = 0.9  # On charset-normalizer's scale, where compressed data and weights are above 1.
+# All but UTF-16 agree on ASCII, so a wrong choice among them hides no secret from the scrubber.
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "gb18030",
+    "cp932",
+    "cp949",
+    "cp1251",
+    "cp1252",
+    "cp866",
+]
 
 
 class CopiedLog(NamedTuple):
@@ -31,11 +47,7 @@ def copy_log(source: IO[bytes], name: str, target: IO[bytes], scrubber: Scrubber
     lost: Counter[str] = Counter()
     end: deque[bytes] = deque()
     written = waiting = 0
-    for block in _whole_lines(source, name, lost):
-        text = block.decode(errors="replace")
-        if text.count("\ufffd") > max(len(text) * _MOST_UNDECODABLE, 2):
-            lost["binary"] += len(block)
-            continue
+    for text in _whole_lines(_decoded(source, name, lost), lost):
         data = scrubber.text(text).encode()
         scanner.feed(data)
         if written < KEPT_START:
@@ -58,19 +70,19 @@ def copy_log(source: IO[bytes], name: str, target: IO[bytes], scrubber: Scrubber
     return CopiedLog(None if left_out and not written else scanner.finish(), left_out)
 
 
-def _whole_lines(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[bytes]:
+def _whole_lines(texts: Iterable[str], lost: Counter[str]) -> Iterator[str]:
     """Blocks whose ends cut through no secret."""
-    pending, skipping = b"", False
-    while block := _read(source, name):
-        pending += block.replace(b"\0", b"")  # Which makes text of UTF-16 too.
+    pending, skipping = "", False
+    for text in texts:
+        pending += text
         if skipping:
-            _, newline, rest = pending.partition(b"\n")
+            _, newline, rest = pending.partition("\n")
             pending, skipping = newline + rest, not newline
         cut = _after_last_line(pending, len(pending))
-        names = list(_DANGLING_NAME.finditer(pending, max(cut - _LONGEST_ENTRY, 0), cut))
+        names = list(DANGLING_NAME.finditer(pending, max(cut - _LONGEST_ENTRY, 0), cut))
         if names:
             cut = _after_last_line(pending, names[-1].start())
-        key = pending.find(KEY_BEGINS.encode(), max(cut - LONGEST_KEY, 0), cut)
+        key = pending.find(KEY_BEGINS, max(cut - LONGEST_KEY, 0), cut)
         if key >= 0:
             cut = _after_last_line(pending, key)
         if cut:
@@ -78,16 +90,34 @@ def _whole_lines(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[b
             pending = pending[cut:]
         elif len(pending) > LONGEST_LINE:
             lost["long"] += 1
-            pending, skipping = b"", True
+            pending, skipping = "", True
     yield pending
 
 
-def _after_last_line(data: bytes, end: int) -> int:
-    return max(data.rfind(b"\n", 0, end), data.rfind(b"\r", 0, end)) + 1
+def _after_last_line(text: str, end: int) -> int:
+    return max(text.rfind("\n", 0, end), text.rfind("\r", 0, end)) + 1
+
+
+def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
+    while block := _read(source, name):
+        text = from_bytes(
+            _NOT_TEXT.sub(b"", block),
+            threshold=_MOST_NOISE,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if text is None:
+            lost["binary"] += len(block)
+        else:
+            yield str(text)
 
 
 def _read(source: IO[bytes], name: str) -> bytes:
+    """A block that cuts no character in two: it has an even length, and ends in a space, a newline or the like."""
     try:
-        return source.read(_BLOCK)
+        block = bytearray(source.read(_BLOCK))
+        while block and block[-1] >= ord("0") and len(block) < 2 * _BLOCK and (more := source.read(2)):
+            block += more
     except OSError as error:
         raise InputError(f"--log {name}: {error.strerror}") from None
+    return bytes(block)

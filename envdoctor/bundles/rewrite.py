@@ -1,64 +1,57 @@
-"""One rule of scrubbing."""
+"""Applies the rules of scrubbing to a text."""
 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
-from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
-
-_MOST_LINES = 40
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 
 class Rewrite(NamedTuple):
-    """Replaces the group named `it`, as a rule within one line. Patterns are linear: their input is anyone's."""
+    """Replaces the group named `it`. A pattern must take linear time, since it may meet any text."""
 
-    clues: Sequence[str]  # In lower case. Patterns are slow, so only a line with one of these is searched.
+    clues: Iterable[str]
+    """Plain text in lower case. Patterns are slow, so only the lines with one of these are searched."""
     pattern: str
-    replacement: str | Callable[[re.Match[str]], str]
-    clues_end_a_word: bool = False
-    goes_on: str = ""  # After a line that matches this, the pattern sees the next lines too.
+    replacement: Callable[[re.Match[str]], str]
+    after_clue: str = ""
+    """A pattern that must follow the clue. If it reaches into the next lines, those are searched too."""
 
-    def apply(self, line: str) -> str:
-        return re.sub(self.pattern, self._rewritten, line)
+    def apply(self, lines: str) -> str:
+        return re.sub(self.pattern, self._rewritten, lines)
 
     def _rewritten(self, match: re.Match[str]) -> str:
-        new = self.replacement if isinstance(self.replacement, str) else self.replacement(match)
-        start, end = (position - match.start() for position in match.span("it"))
+        new = self.replacement(match)
+        start, end = match.span("it")
         lost_lines = match["it"].count("\n") - new.count("\n")
-        return match[0][:start] + new + "\n" * lost_lines + match[0][end:]
+        return match.string[match.start() : start] + new + "\n" * lost_lines + match.string[end : match.end()]
 
 
-def rewrite(text: str, rewrites: Iterable[Rewrite]) -> str:
+def rewrite(text: str, rules: Iterable[Rewrite]) -> str:
     lowered, lines = text.lower(), text.split("\n")
-
-    @lru_cache(maxsize=None)  # Many rules share their clues.
-    def lines_with(clue: str, ends_a_word: bool) -> list[int]:
-        pattern = re.escape(clue) + ("(?![a-z])" if ends_a_word else "")
-        return list(_lines_with(pattern, lowered)) if clue in lowered else []
-
-    for each in rewrites:
-        done = 0
-        found = {index for clue in each.clues for index in lines_with(clue, each.clues_end_a_word)}
-        for index in sorted(found):
-            if index < done:
-                continue
-            if each.goes_on and re.search(each.goes_on, lines[index]):
-                # Twice as many, so that one pass serves every line of the first half.
-                window, done = slice(index, index + 2 * _MOST_LINES), index + _MOST_LINES
-                lines[window] = each.apply("\n".join(lines[window])).split("\n")
-            else:
-                lines[index] = each.apply(lines[index])
+    # Most lines of a long log differ only in their digits, so this is far shorter to search for clues.
+    distinct = b"\n".join(set(_without_digits(lowered).splitlines()))
+    for rule in rules:
+        clues = [
+            re.escape(clue) + rule.after_clue for clue in rule.clues if _without_digits(clue) in distinct
+        ]
+        for first, last in sorted({found for clue in clues for found in _line_ranges(clue, lowered)}):
+            lines[first : last + 1] = rule.apply("\n".join(lines[first : last + 1])).split("\n")
     return "\n".join(lines)
 
 
-def _lines_with(pattern: str, text: str) -> Iterator[int]:
-    index = counted_to = 0
+def _without_digits(text: str) -> bytes:
+    return text.encode(errors="replace").translate(None, b"0123456789")
+
+
+def _line_ranges(pattern: str, text: str) -> Iterator[tuple[int, int]]:
+    """The first and the last line of each match."""
+    last = counted_to = 0
     for match in re.finditer(pattern + ".*", text):
-        index += text.count("\n", counted_to, match.start())
-        counted_to = match.end()
-        yield index
+        first = last + text.count("\n", counted_to, match.start())
+        last, counted_to = first + match[0].count("\n"), match.end()
+        yield first, last
 
 
 def any_of(texts: Iterable[str]) -> str:
-    """A pattern in which the longest wins."""
+    """A pattern in which the longest text wins."""
     return f"(?:{'|'.join(map(re.escape, sorted(texts, key=len, reverse=True)))})"

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from typing import Any, Iterable, Mapping
 
 from envdoctor.bundles import credentials
-from envdoctor.bundles.identity import Identity, by_identity, own_identity
+from envdoctor.bundles.hosts import by_host, by_ip_address, by_own_host
+from envdoctor.bundles.identity import Identity, own_identity
+from envdoctor.bundles.people import by_login, by_person
+from envdoctor.bundles.pseudonyms import Pseudonyms
+from envdoctor.bundles.random_tokens import without_random_tokens
 from envdoctor.bundles.rewrite import rewrite
-from envdoctor.bundles.vocabulary import is_known_word, is_path_word
+from envdoctor.bundles.vocabulary import Vocabulary
 from envdoctor.collect.snapshot import Snapshot
 from envdoctor.collect.transcript import KEPT_OUTPUT
 from envdoctor.collect.validation import fixed_words
@@ -28,30 +33,42 @@ class Scrubber:
         identity: Identity | None = None,
     ) -> None:
         """The names of `packages` are kept. `variables` hold secrets, besides those of this process."""
-        kept = frozenset(packages)
-
-        def is_ordinary(word: str) -> bool:
-            return word in kept or is_known_word(word)
-
-        def is_in_any_path(word: str) -> bool:
-            return word in kept or is_path_word(word)
-
-        self._rewrites = [
-            *credentials.by_value([*os.environ.items(), *(variables or {}).items()], is_ordinary),
-            *credentials.BY_CONTEXT,
-            *by_identity(identity or own_identity(), is_ordinary, is_in_any_path),
+        vocabulary, identity = Vocabulary(packages), identity or own_identity()
+        self._secrets, self._users, hosts = (
+            Pseudonyms("REDACTED", first_number=1),
+            Pseudonyms("user"),
+            Pseudonyms("host"),
+        )
+        all_variables = [*os.environ.items(), *(variables or {}).items()]
+        self._secret_rules = [
+            *credentials.by_value(all_variables, self._secrets, vocabulary),
+            *credentials.by_context(self._secrets, vocabulary),
+        ]
+        self._name_rules = [
+            *by_ip_address(Pseudonyms("ip", first_number=1)),
+            *by_person(identity, self._users, vocabulary),
+            *by_own_host(identity, hosts, vocabulary),
+            *by_login(self._users, hosts),
+            *by_host(hosts),
         ]
 
     def text(self, text: str) -> str:
         """Line numbers stay as they were."""
         if _CONTROL.search(text):
             text = _CONTROL.sub("", _TERMINAL_CODE.sub("", text))
-        return rewrite(credentials.without_private_keys(text), self._rewrites)
+        text = rewrite(credentials.without_private_keys(text, self._secrets), self._secret_rules)
+        return rewrite(without_random_tokens(text, self._secrets.of), self._name_rules)
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         """A path is a key here and a value there, and comes out the same in both."""
-        done = {word: word for word in fixed_words(Snapshot)}
-        scrubbed: Snapshot = self._json(snapshot, done)
+        whole = json.dumps(snapshot)
+        self._secrets.reserve(whole)
+        self._users.reserve(" ".join(re.findall(r"/home/user\d*|/user\d+", whole)))
+        fixed = {word: word for word in fixed_words(Snapshot)}
+        self._json(
+            snapshot, dict(fixed)
+        )  # A name that a later path reveals must go from the earlier ones too.
+        scrubbed: Snapshot = self._json(snapshot, fixed)
         return scrubbed
 
     def _json(self, value: Any, done: dict[str, str]) -> Any:
@@ -63,17 +80,17 @@ class Scrubber:
             return [self._json(item, done) for item in value]
         if isinstance(value, dict):
             return {
-                self._json(key, done): self._json(_by_key(key, item), done) for key, item in value.items()
+                self._json(key, done): self._json(self._by_key(key, item), done)
+                for key, item in value.items()
             }
         return value
 
-
-def _by_key(key: str, value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if key == "output":
-        return _from_a_whole_line(value)
-    return credentials.REDACTED if credentials.is_secret_name(key) else value
+    def _by_key(self, key: str, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if key == "output":
+            return _from_a_whole_line(value)
+        return self._secrets.of(value) if value and credentials.is_secret_name(key) else value
 
 
 def _from_a_whole_line(output: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import Iterable
 
 from envdoctor import catalog
 from envdoctor.catalog.backends import BACKENDS
@@ -21,32 +22,42 @@ _COMMON = """
     micromamba miniconda miniconda3 mnt node opt packages pip proc python python3 rocky root run runner sbin server
     service share site srv stubs survey system targets tegra test tmp train trainer ubuntu user usr var venv
     work worker workspace wsl x86_64
+    apps c checkpoints ckpt code d dataset datasets disk experiments hf images input logs models modules nvme output
+    outputs people project projects public results runs shared software src ssd tools weights
 """
 
 
-def is_known_word(word: str) -> bool:
-    """Whether it is common on any machine, or one that rules or `explain` may go by."""
-    return _occurs(word, _known_text())
+class Vocabulary:
+    def __init__(self, packages: Iterable[str] = ()) -> None:
+        self._packages = frozenset(packages)
 
+    def has(self, word: str) -> bool:
+        """Whether it is common on any machine, or a word that the rules or `explain` may depend on."""
+        return word in self._packages or word.lower() in _known_words()
 
-def is_path_word(word: str) -> bool:
-    """Whether folders or libraries have that name on any machine. A GPU's name or a message's word is none."""
-    return _occurs(word, _known_paths())
-
-
-def _occurs(word: str, text: str) -> bool:
-    return bool(re.search(rf"(?<![a-z0-9]){re.escape(word.lower())}(?![a-z0-9])", text))
+    def is_in_paths(self, word: str) -> bool:
+        """Whether folders or libraries have this name on any machine."""
+        return word in self._packages or word.lower() in _path_words()
 
 
 @lru_cache(maxsize=None)
-def _known_paths() -> str:
+def _path_words() -> frozenset[str]:
     tables = (_TABLES.joinpath(f"{name}.csv").read_text("utf-8") for name in ("libraries", "wheels"))
     in_messages = (word for word in _known_text().split() if word.startswith("/") or ".so" in word)
-    return "\n".join([_COMMON, *BACKENDS, *tables, *in_messages]).lower()
+    return _words("\n".join([_COMMON, *BACKENDS, *tables, *in_messages]))
 
 
 @lru_cache(maxsize=None)
+def _known_words() -> frozenset[str]:
+    return _words(_known_text())
+
+
+def _words(text: str) -> frozenset[str]:
+    """Both whole names, such as x86_64, and their parts."""
+    return frozenset(re.findall(r"[\w.+-]+", text.lower()) + re.findall(r"[a-z0-9]+", text.lower()))
+
+
 def _known_text() -> str:
     tables = (path.read_text("utf-8") for path in _TABLES.glob("*.csv"))
     messages = (phrase for signature in SIGNATURES for phrase in signature.spellings())
-    return "\n".join([_COMMON, *BACKENDS, *FAULTS, *fixed_words(Snapshot), *tables, *messages]).lower()
+    return "\n".join([_COMMON, *BACKENDS, *FAULTS, *fixed_words(Snapshot), *tables, *messages])

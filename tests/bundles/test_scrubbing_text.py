@@ -116,6 +116,41 @@ def test_a_secret_goes_and_the_lines_around_it_stay(line):
     assert scrub(scrubbed) == scrubbed
 
 
+@pytest.mark.parametrize("password", ["hunter2", "sunshine", "nvidia"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "password: {}",
+        "python train.py db.password={} lr=1e-3",
+        "spark.hadoop.fs.s3a.secret.key={}",
+        "client_secret:\n  {}",
+        "passwords:\n  - {0}\n  - {0}",
+        "│ db_password        │ {}  │",
+        "DB_PASSWORD\t{}",
+        "redis://:ab/{}@cache:6379/0",
+        "http_proxy=bob:{}@proxy:8080",
+        "+ echo {} | docker login --password-stdin",
+        "train.py --password {} --epochs 3",
+        "['train.py', '--password', '{}']",
+        "ENV DB_PASSWORD {}",
+        "- name: DB_PASSWORD\n  value: {}",
+        '{{"name": "DB_PASSWORD", "value": "{}"}}',
+        'os.environ.setdefault("DB_PASSWORD", "{}")',
+        "<password>{}</password>",
+        "auth=('bob', '{}')",
+        "mysql -u bob -p{}",
+        "Authorization: Bearer {}",
+        "Cookie: a=b; session={}",
+        "password={}: refused",
+        "Invalid API key '{}'",
+        "Password for bob: {}",
+        "machine example.com login bob password {}",
+    ],
+)
+def test_a_weak_password_goes_by_its_context(line, password):
+    assert password not in scrub(line.format(password))
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -133,8 +168,24 @@ def test_a_secret_goes_and_the_lines_around_it_stay(line):
         "{'PWD': '/srv/app'} PWD=/srv/app pwd: error retrieving current directory",
         "- name: BATCH_SIZE\n  value: large\n- name: DB_PASSWORD\n  valueFrom:",
         "ENV TOKENIZERS_PARALLELISM off, use_auth_token ........ False, loading token ... done",
-        "https://git.example.com/org/repo/commit/0123456789abcdef0123456789abcdef01234567",
-        "https://gist.github.com/org/0123456789abcdef0123456789abcdef",
+        "https://example.com/org/repo/commit/0123456789abcdef0123456789abcdef01234567",
+        "RuntimeError: Failed to generate token: CUDA out of memory. Tried to allocate 2.00 GiB",
+        "reading the password: No such file or directory, loading token: libcublas.so.11: cannot open",
+        "y = x@self.weight + q@k.T + a@self.net, scipy.io, threading.local, torch.distributed.internal",
+        "login(token=token), connect(password=args.password), token = next_token(x), eos_token='</s>'",
+        "undefined symbol: _ZN3c104cuda9SetDeviceEi, _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE",
+        "_ZTSFRN2at6TensorERKS0_St8optionalIdES1_E _Z3RNNIdddL14cudnnRNNMode_t0ELi768ELi1ELi5ELi5ELi24E",
+        "numpy.libs/libscipy_openblas64_-56d6093b.so, 3204bda914b7f2c6f497__mypyc.cpython-311-x86_64-linux-gnu.so",
+        "flash_attn-2.6.3+cu123torch2.4cxx11abiFALSE-cp310-cp310-linux_x86_64.whl 2.1.0a0+32f93b1c7d9e4f60a",
+        "pytorch=2.1.0=py3.10_cuda11.8_cudnn8.7.0_0 numpy=1.26.4=py311h08b1b3b_0",
+        "frame #3: + 0x57 (0x7f3a5c2b1d47 in libc10.so) ip 00007f3a5c2b1d40, 7f3a5c2b1000-7f3a5c2f2000 r-xp",
+        "sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize128x128x32_stage4",
+        "cudnnGetConvolutionBackwardFilterAlgorithm_v7 HTTPBasicAuthHandler UniformQuantizedDotHybrid",
+        "loss=0.12345678901234567890123456789 at 1700000000123456789, /opt/ComfyUI/ComfyUI_Ex/main.py",
+        "linked against TensorRT 10.3.0.26, nvidia-curand-cu12==10.3.5.147, /opt/TensorRT-10.3.0.26/lib",
+        "listening on 127.0.0.1:8000, 0.0.0.0:80 and [::1]:80 at 12:30:45, PCI 0000:3b:00.0",
+        "see https://pytorch.org/docs/stable/notes/cuda.html and https://github.com/org/repo/issues/1",
+        "/data/models/m.onnx /mnt/data/checkpoints/last.pt /run/user/1000 site-packages/torch/utils/data/x.py",
         "https://example.com/Qwen2-VL-7B-Instruct/Wav2Vec2ForPreTraining/manylinux2014_x86_64/",
         "srun: error: Unable to allocate resources: Invalid account",
         "docker run -u 1000:1000 -p 80:80",
@@ -180,6 +231,21 @@ def test_a_variable_with_an_ordinary_value_blanks_nothing(value):
         ("srun: error: n[01-04],m7: tasks 0-4: Killed", "srun: error: host2: tasks 0-4: Killed"),
         ("JOB 1 ON gpu-node-9 CANCELLED, STEP 1.0 ON n2", "JOB 1 ON host2 CANCELLED, STEP 1.0 ON host3"),
         ("  host      : n04.cluster.example", "  host      : host2"),
+        ("10.0.3.7:29500 lost 192.168.1.20, 10.0.3.7 too", "ip:29500 lost ip2, ip too"),
+        (
+            "cuDNN 9.1.0.70 via eth0:10.1.0.70<0> fe80::1ff:fe23:4567%eth0",
+            "cuDNN 9.1.0.70 via eth0:ip<0> ip2%eth0",
+        ),
+        ("tcp://trainer-0:1 db.acme.com a-1.ec2.internal", "tcp://host2:1 host3 host4"),
+        ("HTTPSConnectionPool(host='wiki.acme.de', port=1)", "HTTPSConnectionPool(host='host2', port=1)"),
+        ("Mar  1 10:00:00 rig7 kernel: NVRM: Xid", "Mar  1 10:00:00 host2 kernel: NVRM: Xid"),
+        (
+            "/scratch/bob/a /mnt/data/eve/a /nfs/people/bob",
+            "/scratch/user2/a /mnt/data/user3/a /nfs/people/user2",
+        ),
+        ("/x/y/jlee/miniconda3/bin /x/y/jlee/src", "/x/y/user2/miniconda3/bin /x/y/user2/src"),
+        ("/home/amartin/a /gpfs/people/amartin/a /home/Amartin", "/home/user2/a /home/user/a /home/user3"),
+        ("ssh -p 22 bob@gpu7, connect to [gpu7]:29500", "ssh -p 22 user2@host2, connect to [host2]:29500"),
         ("[bob@login1 src]$ mail eve.l@corp.example", "[user2@host2 src]$ mail user3@host3"),
     ],
 )

@@ -1,0 +1,47 @@
+"""Gives each secret or name its own stand-in, so that two paths stay two and two nodes can be told apart."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from typing import Callable
+
+OWN = ""  # Stands for this user or this machine, which gets the pseudonym without a number.
+_MOST_REMEMBERED = 100_000
+
+
+class Pseudonyms:
+    """Such as user, user2 and user3. Letters and digits mean nothing to a shell, a URL or Markdown."""
+
+    def __init__(self, stem: str, first_number: int = 2) -> None:
+        self._stem = stem
+        self._pattern = re.compile(rf"{stem}\d{{0,6}}(?![A-Za-z0-9])")
+        self._given: dict[int, str] = {}  # By hash, since a secret may be long.
+        self._reserved: set[str] = set()
+        self._numbers = itertools.count(first_number)
+
+    def reserve(self, text: str) -> None:
+        """Never gives out a pseudonym that `text` already has, such as that of a real /home/user2."""
+        self._reserved.update(self._pattern.findall(text))
+
+    def of(self, name: str) -> str:
+        if hash(name) in self._given:
+            return self._given[hash(name)]
+        if self._pattern.fullmatch(name):
+            return name
+        if name == OWN and self._stem not in self._reserved:
+            return self._stem
+        if len(self._given) >= _MOST_REMEMBERED:
+            return self._stem
+        return self._given.setdefault(hash(name), self._unused())
+
+    def replace(self, match: re.Match[str]) -> str:
+        return self.of(match["it"])
+
+    def always(self, name: str, prefix: str = "") -> Callable[[re.Match[str]], str]:
+        """A replacement for every spelling of one name."""
+        return lambda match: prefix + self.of(name)
+
+    def _unused(self) -> str:
+        pseudonyms = (f"{self._stem}{number if number > 1 else ''}" for number in self._numbers)
+        return next(each for each in pseudonyms if each not in self._reserved)
