@@ -10,14 +10,14 @@ import time
 import zipfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import IO, Any, Callable, Sequence
+from typing import IO, Any, Callable, Mapping, Sequence
 
 from envdoctor import __version__
 from envdoctor.bundles.contents import as_json, members_of
 from envdoctor.bundles.logfiles import copy_log
 from envdoctor.bundles.scrubbing import Scrubber
 from envdoctor.collect.snapshot import SCHEMA
-from envdoctor.errors import InputError
+from envdoctor.errors import EnvdoctorError, InputError
 from envdoctor.files import atomic_file
 from envdoctor.logs import Explanation
 from envdoctor.render.markdown import bundle_summary
@@ -29,7 +29,8 @@ class Receipt:
     """What went into a bundle, and what did not."""
 
     path: str
-    report: Report
+    report: Report | None  # None if the environment could not be examined.
+    why_no_snapshot: str | None = None
     members: list[str] = field(default_factory=list)
     logs: dict[str, Explanation] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
@@ -41,16 +42,24 @@ class Receipt:
             "members": self.members,
             "logs": {name: explanation.to_dict() for name, explanation in self.logs.items()},
             "left_out": self.left_out,
+            "why_no_snapshot": self.why_no_snapshot,
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.manifest(), "path": self.path, **self.report.to_dict()}
+        return {**self.manifest(), "path": self.path, **(self.report.to_dict() if self.report else {})}
 
 
 def write_bundle(
-    check: Callable[[], Report], logs: Sequence[str] = (), path: str | None = None, replace: bool = False
+    check: Callable[[], Report],
+    logs: Sequence[str] = (),
+    path: str | None = None,
+    replace: bool = False,
+    variables: Mapping[str, str] | None = None,
 ) -> Receipt:
-    """Bad paths are refused before `check` is called."""
+    """Bad paths are refused before `check` is called. If it fails, the logs are bundled alone.
+
+    `variables` are those given to an image, whose secrets must go from the logs in that case too.
+    """
     path = path or _unused_name()
     if os.path.lexists(path) and not replace:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
@@ -58,9 +67,16 @@ def write_bundle(
         raise InputError(f"can't write {path}: no such folder")
     with ExitStack() as stack:
         sources = {log: _open_log(log, stack) for log in dict.fromkeys(logs)}
-        report = check()
-        scrubber = report.scrubber()
-        receipt = Receipt(path, report.scrubbed(scrubber))
+        try:
+            report = check()
+        except EnvdoctorError as error:
+            if not logs:
+                raise
+            scrubber = Scrubber(variables=variables)
+            receipt = Receipt(path, None, why_no_snapshot=scrubber.text(str(error)))
+        else:
+            scrubber = report.scrubber()
+            receipt = Receipt(path, report.scrubbed(scrubber))
         with atomic_file(path, replace) as file, zipfile.ZipFile(file, "w") as bundle:
             _fill(bundle, receipt, sources, scrubber)
     return receipt
@@ -73,8 +89,9 @@ def _fill(bundle: zipfile.ZipFile, receipt: Receipt, logs: dict[str, IO[bytes]],
         member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, (stat.S_IFREG | 0o600) << 16
         return member
 
-    for name, data in members_of(receipt.report):
-        bundle.writestr(add(name), data)
+    if receipt.report:
+        for name, data in members_of(receipt.report):
+            bundle.writestr(add(name), data)
     for path, source in logs.items():
         name = _member_name(path, scrubber, receipt.members)
         with bundle.open(add(name), "w") as target:
@@ -82,7 +99,8 @@ def _fill(bundle: zipfile.ZipFile, receipt: Receipt, logs: dict[str, IO[bytes]],
         receipt.left_out += (f"{name}: {reason}" for reason in copied.left_out)
         if copied.explanation:
             receipt.logs[name] = copied.explanation
-    bundle.writestr(add("summary.md"), bundle_summary(receipt.report, receipt.logs, receipt.left_out))
+    summary = bundle_summary(receipt.report, receipt.logs, receipt.left_out, receipt.why_no_snapshot)
+    bundle.writestr(add("summary.md"), summary)
     bundle.writestr(add("manifest.json"), as_json(receipt.manifest()))
 
 

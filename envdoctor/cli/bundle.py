@@ -33,16 +33,23 @@ from envdoctor.launch.checking import run_check
 def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: bool, **options: Any) -> None:
     """Write one zip to attach to a bug report, with secrets and names scrubbed.
 
-    Exits with 0 once the zip is written, whatever was found.
+    Exits with 0 once the zip is written, whatever was found. If the environment can't be examined, the
+    logs are bundled without a snapshot.
 
     \b
     Examples:
       envdoctor bundle --log train.log -o report.zip
       envdoctor check --from report.zip --gpu H100
     """
+    from envdoctor.api import ask
+    from envdoctor.bundles.snapshots import check_save_target
     from envdoctor.bundles.writing import write_bundle
 
-    receipt = write_bundle(lambda: run_check(**options), logs, output, replace=force)
+    # A mistyped option is refused now, or it would pass for an environment that can't be examined.
+    ask(**{name: options[name] for name in ("require", "ignore", "gpus", "driver")})
+    if options["save"]:
+        check_save_target(options["save"])
+    receipt = write_bundle(lambda: run_check(**options), logs, output, force, options["env"])
     if as_json:
         print_json(receipt.to_dict())
         return

@@ -23,7 +23,12 @@ def as_markdown(report: Report) -> str:
     return "\n".join([*lines, *finding_lines(report.findings), ""])
 
 
-def bundle_summary(report: Report, logs: Mapping[str, Explanation], left_out: Sequence[str]) -> str:
+def bundle_summary(
+    report: Report | None,
+    logs: Mapping[str, Explanation],
+    left_out: Sequence[str],
+    why_no_snapshot: str | None,
+) -> str:
     lines = []
     for name, explanation in logs.items():
         cause = explanation.cause
@@ -33,6 +38,9 @@ def bundle_summary(report: Report, logs: Mapping[str, Explanation], left_out: Se
         lines += finding_lines(explanation.findings)
     if left_out:
         lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in left_out)]
+    if report is None:
+        heading = ["## envdoctor report", "", "There is no snapshot: the environment could not be examined."]
+        return "\n".join([*heading, *fenced((why_no_snapshot or "").splitlines(), "text"), *lines, ""])
     lines += ["", "To judge the attached bundle again: `envdoctor check --from BUNDLE.zip`", ""]
     return as_markdown(report) + "\n".join(lines)
 

@@ -14,7 +14,8 @@ from envdoctor.render.terminal import styled, wrap
 
 def print_receipt(console: Console, receipt: Receipt) -> None:
     console.print(styled(f"Wrote {receipt.path}", "bold"))
-    rows = [("holds", listed(receipt.members, 12)), ("check", conclusion(receipt.report))]
+    check = conclusion(receipt.report) if receipt.report else f"No snapshot: {receipt.why_no_snapshot}"
+    rows = [("holds", listed(receipt.members, 12)), ("check", check)]
     rows += (("log", f"{name}: {each.to_dict()['summary']}") for name, each in receipt.logs.items())
     rows += (("left out", reason) for reason in receipt.left_out)
     for label, text in rows:

@@ -2,7 +2,9 @@ import gzip
 import io
 import json
 import os
+import random
 import stat
+import struct
 import subprocess
 import tracemalloc
 import zipfile
@@ -40,7 +42,7 @@ def copied(data):
 
 
 def test_planted_secrets_are_in_no_byte_or_name(tmp_path):
-    home, token = tmp_path / "people" / "qvalerie", "hf_" + "PLANTED1" * 4
+    home, token = tmp_path / "people" / "qvalerie", "hf_PLANTED1q8vN3xWp7Lk2RtY5mBc9HdF4"
     patient = Patient(home / token / "env")
     patient.write("leaky/__init__.py", "import os\nprint(dict(os.environ))\nraise OSError(os.getcwd())")
     patient.register(
@@ -158,7 +160,67 @@ def test_logs_keep_apart_and_what_cannot_be_scrubbed_is_listed(tmp_path):
     assert b"can't be scrubbed" in inside["summary.md"] and b"can't be scrubbed" in inside["manifest.json"]
 
 
-@pytest.mark.parametrize("block", [7, 64, 1000])
+@pytest.mark.parametrize("block", [1000, 1 << 18])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "gbk"])
+def test_text_in_any_encoding_goes_in_as_utf_8(monkeypatch, encoding, block):
+    monkeypatch.setattr(logfiles, "_BLOCK", block)
+    log = "正在读取训练数据 100%|████████████████████| 5/5\n" * 200 + "password=hunter2\n" + CRASH
+    result, data = copied(log.encode(encoding))
+    assert data.decode() == log.replace("hunter2", "REDACTED")
+    assert not result.left_out and result.explanation.cause.id == "loader.missing-library"
+
+
+@pytest.mark.parametrize("damage", [b"\xe2\x96", b"\xff", b"\0" * 30_001, b"\0" * 3000 + b"\xff"], ids=len)
+@pytest.mark.parametrize("line", ["step 1\n", "\r\x1b[32m 10%\x1b[0m|█▏     | 1/10 [00:01<00:09]"])
+def test_a_damaged_text_log_is_kept(line, damage):
+    result, data = copied(line.encode() * 500 + damage + b"\npassword=hunter2\n" + CRASH.encode())
+    assert not result.left_out and data.endswith(b"password=REDACTED\n" + CRASH.encode())
+
+
+def test_weights_are_left_out():
+    generator = random.Random(0)
+    result, data = copied(struct.pack("9000f", *(generator.gauss(0, 1) for _ in range(9000))))
+    assert result.left_out and not data
+
+
+def old_python(version):
+    found = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
+    return found[0] if found else pytest.skip(f"pyenv has no Python {version}")
+
+
+@pytest.mark.parametrize(
+    "python, reason", [("3.6", "is Python 3.6"), ("3.7", "is Python 3.7"), (None, "/home/user2/python")]
+)
+def test_a_log_is_bundled_when_the_environment_cannot_be_examined(tmp_path, python, reason):
+    target = ["--python", old_python(python) if python else "/home/qvalerie/python", "-o", "b.zip"]
+    assert doctor("bundle", *target, cwd=tmp_path).returncode == 2
+    made = doctor("bundle", *target, "--log", "-", input=f"password=hunter2\n{CRASH}", cwd=tmp_path)
+    assert made.returncode == 0 and "No snapshot" in made.stdout
+    inside = members(tmp_path / "b.zip")
+    assert sorted(inside) == ["logs/stdin.log", "manifest.json", "summary.md"]
+    assert inside["logs/stdin.log"].decode() == f"password=REDACTED\n{CRASH}"
+    assert reason in json.loads(inside["manifest.json"])["why_no_snapshot"]
+    assert reason.encode() in inside["summary.md"] and b"loader.missing-library" in inside["summary.md"]
+
+
+def test_a_mistyped_option_is_refused_even_with_a_log(tmp_path):
+    made = doctor("bundle", "--gpu", "H1000000", "--log", "-", input=CRASH, cwd=tmp_path)
+    assert made.returncode == 2 and not os.listdir(tmp_path)
+
+
+def test_paths_of_a_snapshot_stay_apart_and_keep_their_parents():
+    folders = ["/home/user", "/home/user2", "/home/bob", "/home/Bob", os.path.expanduser("~"), "/x/y/jlee"]
+    folders += ["/opt/Zq8vN3xWp7Lk2RtY5mBc", "/opt/9HdF4sJg6AeU1oIiZq8v", "/opt/REDACTED", "/scratch/eve"]
+    paths = [folder + rest for folder in dict.fromkeys(folders) for rest in ("", "/.conda/lib/libx.so")]
+    snapshot = load_snapshot(SNAPSHOT)
+    snapshot["survey"]["configured_folders"] = paths
+    scrubbed = Scrubber().snapshot(snapshot)["survey"]["configured_folders"]
+    assert len(set(scrubbed)) == len(paths)
+    assert scrubbed[1::2] == [folder + "/.conda/lib/libx.so" for folder in scrubbed[::2]]
+    assert not any(name in " ".join(scrubbed) for name in ("bob", "jlee", "eve", "Zq8v"))
+
+
+@pytest.mark.parametrize("block", [8, 64, 1000])
 def test_no_secret_slips_between_blocks(monkeypatch, block):
     monkeypatch.setattr(logfiles, "_BLOCK", block)
     key = "-----BEGIN PRIVATE KEY-----\n" + ("PLANTED0" * 8 + "\n") * 25 + "-----END PRIVATE KEY-----\n"
