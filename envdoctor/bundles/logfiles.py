@@ -99,7 +99,7 @@ def _after_last_line(text: str, end: int) -> int:
 
 
 def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
-    while block := _read(source, name):
+    for block in _blocks(source, name):
         text = from_bytes(
             _NOT_TEXT.sub(b"", block),
             threshold=_MOST_NOISE,
@@ -110,6 +110,13 @@ def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
             lost["binary"] += len(block)
         else:
             yield str(text)
+
+
+def _blocks(source: IO[bytes], name: str) -> Iterator[bytes]:
+    while block := _read(source, name):
+        # A UTF-16 log that was cut short may end in half a character, which must not spoil the rest.
+        has_odd_byte = len(block) % 2 and block[-1:].isascii()
+        yield from (block[:-1], block[-1:]) if has_odd_byte else (block,)
 
 
 def _read(source: IO[bytes], name: str) -> bytes:

@@ -177,6 +177,11 @@ def test_a_damaged_text_log_is_kept(line, damage):
     assert not result.left_out and data.endswith(b"password=REDACTED\n" + CRASH.encode())
 
 
+def test_a_utf_16_log_that_ends_in_half_a_character_is_kept():
+    result, data = copied((CRASH + "done").encode("utf-16")[:-1])
+    assert not result.left_out and data.decode() == CRASH + "done"
+
+
 def test_weights_are_left_out():
     generator = random.Random(0)
     result, data = copied(struct.pack("9000f", *(generator.gauss(0, 1) for _ in range(9000))))
