@@ -22,19 +22,8 @@ _LONGEST_ENTRY = 4 << 10  # A name, and its values on the lines after it.
 # Colour codes, and the zeros in a log that was truncated while open, would make a text look binary.
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;]{0,40}m|\0\0(?:\0{14}){1,9999}")
 _MOST_NOISE = 0.9  # On charset-normalizer's scale, where compressed data and weights are above 1.
-# All but UTF-16 agree on ASCII, so a wrong choice among them hides no secret from the scrubber.
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "gb18030",
-    "cp932",
-    "cp949",
-    "cp1251",
-    "cp1252",
-    "cp866",
-]
+# UTF-16 needs its byte order mark, and the others agree on ASCII. So a wrong choice hides no secret.
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp932", "cp949", "cp1251", "cp1252", "cp866"]
 
 
 class CopiedLog(NamedTuple):
@@ -99,17 +88,18 @@ def _after_last_line(text: str, end: int) -> int:
 
 
 def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
+    byte_order_mark = b""  # A log has it once, and each block is decoded alone.
     for block in _blocks(source, name):
+        data = (byte_order_mark if len(block) > 1 else b"") + _NOT_TEXT.sub(b"", block)
         text = from_bytes(
-            _NOT_TEXT.sub(b"", block),
-            threshold=_MOST_NOISE,
-            cp_isolation=_ENCODINGS,
-            preemptive_behaviour=False,
+            data, threshold=_MOST_NOISE, cp_isolation=_ENCODINGS, preemptive_behaviour=False
         ).best()
         if text is None:
             lost["binary"] += len(block)
-        else:
-            yield str(text)
+            continue
+        if text.encoding == "utf_16":
+            byte_order_mark = data[:2]
+        yield str(text)
 
 
 def _blocks(source: IO[bytes], name: str) -> Iterator[bytes]:
