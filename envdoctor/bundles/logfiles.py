@@ -89,8 +89,10 @@ def _after_last_line(text: str, end: int) -> int:
 
 def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
     byte_order_mark = b""  # A log has it once, and each block is decoded alone.
-    for block in _blocks(source, name):
-        data = (byte_order_mark if len(block) > 1 else b"") + _NOT_TEXT.sub(b"", block)
+    while block := _read(source, name):
+        # A UTF-16 log that was cut short may end in half a character, which must not spoil the rest.
+        end = len(block) - 1 if len(block) % 2 and block[-1:].isascii() else len(block)
+        data = byte_order_mark + _NOT_TEXT.sub(b"", block[:end])
         text = from_bytes(
             data, threshold=_MOST_NOISE, cp_isolation=_ENCODINGS, preemptive_behaviour=False
         ).best()
@@ -99,14 +101,7 @@ def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
             continue
         if text.encoding == "utf_16":
             byte_order_mark = data[:2]
-        yield str(text)
-
-
-def _blocks(source: IO[bytes], name: str) -> Iterator[bytes]:
-    while block := _read(source, name):
-        # A UTF-16 log that was cut short may end in half a character, which must not spoil the rest.
-        has_odd_byte = len(block) % 2 and block[-1:].isascii()
-        yield from (block[:-1], block[-1:]) if has_odd_byte else (block,)
+        yield str(text) + block[end:].decode()
 
 
 def _read(source: IO[bytes], name: str) -> bytes:

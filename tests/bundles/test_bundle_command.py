@@ -190,7 +190,7 @@ def test_noisy_ascii_is_not_taken_for_another_script(noise):
 
 def test_weights_are_left_out():
     generator = random.Random(0)
-    result, data = copied(struct.pack("9000f", *(generator.gauss(0, 1) for _ in range(9000))))
+    result, data = copied(struct.pack("9000f", *(generator.gauss(0, 1) for _ in range(9000))) + b"x")
     assert result.left_out and not data
 
 
