@@ -86,17 +86,7 @@ class Request(NamedTuple):
         return "onnxruntime-gpu" in packages if is_cpu_build else bool(packages - {"numpy"})
 
     def _applying(self, requirements: list[Requirement], python: Version) -> list[Requirement]:
-        image = {
-            "python_version": dotted(python[:2]),
-            "python_full_version": dotted((*python[:2], 99)),
-            "platform_machine": self.platform.machine,
-            "sys_platform": "linux",
-            "platform_system": "Linux",
-            "os_name": "posix",
-            "implementation_name": "cpython",
-            "platform_python_implementation": "CPython",
-        }
-        return [each for each in requirements if each.applies(image)]
+        return [each for each in requirements if each.applies(python, self.platform.machine)]
 
 
 def make_request(

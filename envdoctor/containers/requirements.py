@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -69,12 +70,12 @@ class Requirements:
 
 def _logical_lines(path: str) -> Iterator[tuple[int, str]]:
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            lines = file.read().splitlines()
+        with open(path, "rb") as file:
+            data = file.read()
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
-    except ValueError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    # Like pip, this reads UTF-8, UTF-16 and UTF-32. Other encodings differ only in the comments.
+    lines = data.decode(json.detect_encoding(data), errors="replace").splitlines()
     pending = ""
     for number, line in enumerate([*lines, ""], 1):
         if line.endswith("\\") and not line.lstrip().startswith("#"):

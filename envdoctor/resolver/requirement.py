@@ -1,25 +1,16 @@
-"""One requirement, such as "jax[cuda12]>=0.6; python_version>'3.9'".
-
-packaging judges the specifier and the marker. Importing its whole parser would take a quarter of the time
-that a recommendation has.
-"""
+"""One requirement, such as "jax[cuda12]>=0.6; python_version>'3.9'"."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Mapping, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from envdoctor.errors import InputError
+from envdoctor.versions import Version, dotted
 
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet
-
-_PARTS = re.compile(
-    r"([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(\[[\w.,\s-]*\])?\s*"
-    r"(?:@\s*([!-~]+)(?:\s+|$)|\(?\s*([<>=!~][\w<>=!~.*+,\s-]*)\)?\s*)?(?:;(.+))?",
-    re.ASCII,
-)
 
 
 class Requirement(NamedTuple):
@@ -32,26 +23,26 @@ class Requirement(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Requirement:
-        match = _PARTS.fullmatch(text.strip())
-        if match is None:
-            raise InputError(f"{text!r} is not a requirement, such as torch or 'tensorrt>=10'")
-        name, extras, url, specifier = ("".join(part.split()) for part in match.groups("")[:4])
-        if specifier:
-            specifier_set(specifier)
-        return cls(canonical(name), extras, url, specifier, match[5] or "")
+        from packaging import requirements
 
-    def applies(self, environment: Mapping[str, str]) -> bool:
-        if not self.marker:
-            return True
-        from packaging.markers import Marker
-
+        message = f"{text!r} is not a requirement, such as torch or 'tensorrt>=10'"
+        if len(text.strip().splitlines()) > 1:  # packaging accepts a line break inside an address.
+            raise InputError(message)
         try:
-            return Marker(self.marker).evaluate(dict(environment))
+            parsed = requirements.Requirement(text.strip())
+        except ValueError as error:
+            raise InputError(f"{message}. {str(error).splitlines()[0]}") from None
+        extras = f"[{','.join(sorted(parsed.extras))}]" if parsed.extras else ""
+        return cls(
+            canonical(parsed.name), extras, parsed.url or "", str(parsed.specifier), str(parsed.marker or "")
+        )
+
+    def applies(self, python: Version, machine: str) -> bool:
+        """Whether its marker is true in a Linux image."""
+        try:
+            return not self.marker or _is_true(self.marker, python[:2], machine)
         except (ValueError, KeyError) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(
-                f"the marker of {self.name}, {self.marker.strip()!r}, is not valid: {cause}"
-            ) from None
+            raise InputError(f"the marker of {self.name}, {self.marker!r}, is not valid: {error}") from None
 
     def __str__(self) -> str:
         """Without its marker."""
@@ -64,9 +55,26 @@ def canonical(name: str) -> str:
 
 @lru_cache(maxsize=None)
 def specifier_set(specifier: str) -> SpecifierSet:
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+    from packaging.specifiers import SpecifierSet
 
-    try:
-        return SpecifierSet(specifier)
-    except InvalidSpecifier:
-        raise InputError(f"{specifier!r} is not a version specifier, such as >=10 or ==2.8.0") from None
+    return SpecifierSet(specifier)
+
+
+@lru_cache(maxsize=None)
+def _is_true(marker: str, python: Version, machine: str) -> bool:
+    from packaging.markers import Marker
+
+    newest_patch = dotted((*python, 99))
+    return Marker(marker).evaluate(
+        {
+            "python_version": dotted(python),
+            "python_full_version": newest_patch,
+            "implementation_version": newest_patch,
+            "platform_machine": machine,
+            "sys_platform": "linux",
+            "platform_system": "Linux",
+            "os_name": "posix",
+            "implementation_name": "cpython",
+            "platform_python_implementation": "CPython",
+        }
+    )

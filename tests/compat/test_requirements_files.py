@@ -29,6 +29,18 @@ def test_the_forms_that_pip_accepts(tmp_path, text):
     assert needs(read(tmp_path, text)) == ["torch==2.8.0", "pandas[excel]"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig", "latin-1"])
+def test_the_encodings_that_pip_reads(tmp_path, encoding):
+    text = "# -*- coding: latin-1 -*-\r\ntorch==2.4.1  # f\xfcr die GPU\r\npandas\r\n"
+    assert needs(read(tmp_path, text.encode(encoding))) == ["torch==2.4.1", "pandas"]
+
+
+@pytest.mark.parametrize("text", ["requests==2.3 1", "a @ https://example.com/a.zip\n--pre"])
+def test_a_need_is_exactly_one_requirement(text):
+    with pytest.raises(InputError, match="is not a requirement"):
+        make_request(["T4"], "580", [text])
+
+
 @pytest.mark.parametrize("line", ["-r more.txt", "-rmore.txt", "--requirement=more.txt", '-r "more.txt"'])
 def test_includes_are_relative_to_their_file(tmp_path, line):
     assert needs(read(tmp_path, line, more="jax[cuda12]")) == ["jax for CUDA 12"]
@@ -65,15 +77,19 @@ def test_paths_and_credentials_stay_out(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("torch\ntorch=2.8", "line 2: '=2.8' is not a version specifier"),
+        ("torch\ntorch=2.8", "line 2: 'torch=2.8' is not a requirement"),
+        ("requests==2.3 1", "is not a requirement"),
+        ("requests[so cks]", "is not a requirement"),
+        ("requests (==2.31", "is not a requirement"),
         ("torch $(id)", "line 1: .* is not a requirement"),
-        ("torch; python_version >", "marker of torch"),
+        ("torch; python_version >", "line 1: .* is not a requirement"),
+        ("torch; os_name ~= 'posix'", "marker of torch"),
         ("torch @ https://example.com/torch.whl", "by address"),
         ("-r main.txt", "includes itself"),
         ("-r absent.txt", "can't read .*absent.txt"),
         ("-r https://example.com/r.txt", "nothing is fetched"),
         ("--upgrade", "no option --upgrade"),
-        ("torch".encode("utf-16"), "not UTF-8"),
+        (b"torch\nfl\xe4sk", "line 2: .* is not a requirement"),
     ],
 )
 def test_bad_files_name_the_cause(tmp_path, text, message):
