@@ -59,6 +59,11 @@ class Base(NamedTuple):
     def command(self) -> list[str]:
         return [] if self.entrypoint else ["python3"] if self.family == SLIM else ["/bin/bash"]
 
+    @property
+    def is_externally_managed(self) -> bool:
+        """Whether pip refuses to install into its Python. From 2.10, PyTorch's images use Ubuntu's own."""
+        return self.family == PYTORCH and parse_version(self.torch) >= (2, 10)
+
     def contents(self, machine: str) -> tuple[Build, ...]:
         cuda = self.cuda[:2]
         if self.family == SLIM:
@@ -115,6 +120,12 @@ def bases() -> tuple[Base, ...]:
             reverse=True,
         )
     )
+
+
+@lru_cache(maxsize=None)
+def pythons() -> tuple[Version, ...]:
+    """The Pythons that these images have and that envdoctor runs on, oldest first."""
+    return tuple(sorted({base.python for base in bases() if base.python >= (3, 8)}))
 
 
 def _vendor_build(package: str, version: str, cuda: Version) -> Build:

@@ -35,7 +35,8 @@ class Candidate(NamedTuple):
         if not self.packages:
             return None
         index = ["--extra-index-url", self.plan.index_url] if self.plan.index_url else []
-        install = shlex.join(["pip", "install", *index, *self.packages])
+        override = ["--break-system-packages"] if self.base.is_externally_managed else []
+        install = shlex.join(["pip", "install", *override, *index, *self.packages])
         if self.base.has_python:
             return install
         venv = "apt-get update && apt-get install -y python3-venv && python3 -m venv /opt/venv"

@@ -13,6 +13,7 @@ from envdoctor.containers.luggage import own_files
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
 from envdoctor.errors import InputError
+from envdoctor.resolver.requirement import Requirement
 
 
 def refuse_occupied(folder: Path) -> None:
@@ -40,14 +41,19 @@ def write_context(folder: Path, recipe: Recipe, sources: Sources) -> None:
 
 
 def _pip_files(recipe: Recipe, sources: Sources) -> dict[str, str]:
-    constraints = recipe.request.constraints(recipe.python.version)
+    constraints = map(_with_hashes, recipe.request.constraints(recipe.python.version))
+    packages = list(map(_with_hashes, recipe.locked)) or recipe.packages
     index = [shlex.join(["--extra-index-url", recipe.plan.index_url])] if recipe.plan.index_url else []
     own = [each for each in requires("envdoctor") or () if "extra ==" not in each]
     return {
-        "pip/requirements.txt": _lines([*sources.lines, *index, "-c constraints.txt", *recipe.packages]),
+        "pip/requirements.txt": _lines([*sources.lines, *index, "-c constraints.txt", *packages]),
         "pip/constraints.txt": _lines(constraints),
         "pip/envdoctor.txt": _lines([*sources.lines, *own]),
     }
+
+
+def _with_hashes(requirement: Requirement) -> str:
+    return " ".join([str(requirement), *(f"--hash={each}" for each in requirement.hashes)])
 
 
 def _lines(lines: Iterable[str]) -> str:

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Sequence
 
 from envdoctor.compat.drivers import driver_text
 from envdoctor.containers.candidates import Candidate, Recommendation
+from envdoctor.containers.hashes import locked_requirements, missing_pins
+from envdoctor.containers.markers import require_python
 from envdoctor.containers.recommend import recommend
 from envdoctor.containers.references import check_reference
 from envdoctor.containers.request import Request
@@ -13,6 +15,7 @@ from envdoctor.errors import InputError
 from envdoctor.phrases import listed
 from envdoctor.resolver import Conflict, Installed, Plan, Platform, resolve
 from envdoctor.resolver.conditions import unmet_requirements
+from envdoctor.resolver.requirement import Requirement
 from envdoctor.versions import Version
 
 
@@ -42,22 +45,36 @@ class Recipe(NamedTuple):
     plan: Plan
     request: Request
     is_recommended: bool = False
+    locked: Sequence[Requirement] = ()
+    """The requirements with their hashes, which replace the plan's pins."""
 
     @property
     def packages(self) -> list[str]:
-        return [*self.plan.pins, *self.request.others(self.python.version)]
+        return list(map(str, self.locked)) or [*self.plan.pins, *self.request.others(self.python.version)]
 
 
 def make_recipe(request: Request, base: str | None, pull: bool) -> Recipe | Recommendation:
     """A recommendation without candidates says why nothing fits."""
-    if base:
-        check_reference(base)
-        return _on_own_base(request, base, pull)
+    recipe = _on_own_base(request, base, pull) if base else _on_recommended_base(request)
+    if isinstance(recipe, Recipe) and request.requirements.has_hashes:
+        return recipe._replace(locked=locked_requirements(request.wanted(recipe.python.version), recipe.plan))
+    return recipe
+
+
+def _on_recommended_base(request: Request) -> Recipe | Recommendation:
     recommendation = recommend(request)
-    return _from_table(request, recommendation.candidates[0]) if recommendation.candidates else recommendation
+    if not recommendation.candidates:
+        return recommendation
 
+    def cost_with_hashes(candidate: Candidate) -> tuple[bool, int]:
+        base = candidate.base
+        # pip checks no hash of a package that the base already has.
+        return bool(base.torch or base.tensorrt), len(
+            missing_pins(request.wanted(base.python), candidate.plan)
+        )
 
-def _from_table(request: Request, candidate: Candidate) -> Recipe:
+    candidates = recommendation.candidates
+    candidate = min(candidates, key=cost_with_hashes) if request.requirements.has_hashes else candidates[0]
     base = candidate.base
     python = Python(base.python, pip_from="base" if base.has_python else "venv")
     start = Start(base.entrypoint, base.command)
@@ -68,9 +85,11 @@ def _on_own_base(request: Request, base: str, pull: bool) -> Recipe | Recommenda
     from envdoctor.containers.engine import connected, variables_of
     from envdoctor.render.progress import LiveProgress
 
+    check_reference(base)
     with connected() as engine, LiveProgress() as progress:
         details = engine.image(base, pull, progress)
     python, platform, installed = _look_into(base, request)
+    require_python(request.requirements, python.version, platform.machine)
     needs = request.needs(python.version)
     refusals = unmet_requirements(variables_of(details), platform)
     answer = _refused(base, refusals, platform) if refusals else resolve(needs, platform, installed)
@@ -87,7 +106,7 @@ def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str,
     try:
         report = check(image=base, quick=True)
     except NoPythonError:
-        return Python(wanted.python or request.preferred_python, pip_from="venv"), wanted, {}
+        return Python(request.preferred_python, pip_from="venv"), wanted, {}
     found, survey = report.platform, report.case.survey
     if wanted.python not in ((), found.python):
         raise InputError(f"{base} has Python {survey['python']['version']}: leave out --python-version")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Iterator, NamedTuple
 
 from envdoctor.compat.drivers import native_branch
-from envdoctor.containers.bases import CUDA, NGC_PYTORCH, NGC_TENSORRT, PYTORCH, SLIM, Base, bases
+from envdoctor.containers.bases import CUDA, NGC_PYTORCH, NGC_TENSORRT, PYTORCH, SLIM, Base, bases, pythons
 from envdoctor.containers.candidates import Candidate, Recommendation
+from envdoctor.containers.markers import lost_to_markers
 from envdoctor.containers.request import Request
 from envdoctor.phrases import listed
 from envdoctor.resolver import Conflict, conditions, fit
@@ -15,9 +16,8 @@ from envdoctor.resolver.conflicts import describe, explain_conflict
 from envdoctor.resolver.needs import numpy_objection
 from envdoctor.resolver.plans import make_plan
 from envdoctor.resolver.search import Problem, options, solve
-from envdoctor.versions import dotted
+from envdoctor.versions import Version, dotted
 
-_OLDEST_PYTHON = (3, 8)
 _FIELD_NAMES = {
     "cuda": "CUDA",
     "cudnn": "cuDNN",
@@ -83,13 +83,13 @@ class _Ranking:
 
 
 def recommend(request: Request) -> Recommendation:
-    python = request.platform.python or request.preferred_python
-    overall = Problem(request.needs(python), request.platform, near=request.near)
+    overall = Problem(request.needs(request.preferred_python), request.platform, near=request.near)
+    allowed = [python for python in pythons() if _is_allowed(python, request)]
     ranking = _Ranking(request, overall)
     ranked: list[tuple[_Rank, Candidate]] = []
     passed_over = []
     for family in _families(overall):
-        usable = [base for base in bases() if base.family == family and _has_right_python(base, request)]
+        usable = [base for base in bases() if base.family == family and base.python in allowed]
         best = ranking.best_of(usable)
         if best:
             ranked.append((best.rank, _candidate(best, usable[0], request)))
@@ -119,8 +119,11 @@ def _families(problem: Problem) -> list[str]:
     return [family for family, is_offered in offered.items() if is_offered]
 
 
-def _has_right_python(base: Base, request: Request) -> bool:
-    return base.python >= _OLDEST_PYTHON and request.platform.python in ((), base.python)
+def _is_allowed(python: Version, request: Request) -> bool:
+    platform = request.platform
+    return platform.python in ((), python) and not lost_to_markers(
+        request.requirements, python, platform.machine
+    )
 
 
 def _distinct(newest_first: list[Base]) -> list[Base]:
@@ -162,7 +165,11 @@ def _candidate(best: _Fit, newest: Base, request: Request) -> Candidate:
     plan = plan._replace(
         reasons=(*([f"the image already has {listed(held)}"] if held else []), *plan.reasons),
         passed_over=(*newer, *plan.passed_over),
-        caveats=(*plan.caveats, *_caveats(base, plan.pins, best.builds)),
+        caveats=(
+            *plan.caveats,
+            *_caveats(base, plan.pins, best.builds),
+            *request.skipped_by_markers(base.python),
+        ),
     )
     return Candidate(base, plan, tuple(request.others(base.python)), not best.rank.unverified)
 

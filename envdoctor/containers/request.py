@@ -9,6 +9,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from envdoctor.compat.drivers import parse_driver
 from envdoctor.compat.gpus import Gpu, parse_gpu
+from envdoctor.containers.markers import choose_python, require_python
 from envdoctor.containers.requirements import Requirements
 from envdoctor.errors import InputError
 from envdoctor.resolver import PACKAGES, Need, Platform, package_of
@@ -33,10 +34,13 @@ class Request(NamedTuple):
     def wants_gpu(self) -> bool:
         return any(_is_resolved(each.name) for each in self.requirements.wanted)
 
+    def wanted(self, python: Version) -> list[Requirement]:
+        """The requirements whose markers are true in an image with this Python."""
+        return self._applying(self.requirements.wanted, python)
+
     def needs(self, python: Version) -> tuple[Need, ...]:
         """What the resolver decides on, for an image with this Python."""
-        wanted = self._applying(self.requirements.wanted, python)
-        needs = [need for each in wanted for need in _needs_of(each)]
+        needs = [need for each in self.wanted(python) for need in _needs_of(each)]
         packages = {"numpy", *(need.package for need in needs)}
         limits = (
             need for each in self._applying(self.requirements.constraints, python) for need in _needs_of(each)
@@ -47,21 +51,32 @@ class Request(NamedTuple):
         """The requirements that go to pip as they are."""
         texts = (
             str(each)
-            for each in self._applying(self.requirements.wanted, python)
+            for each in self.wanted(python)
             if not _is_resolved(each.name) and not self._is_superseded(each.name)
         )
         return list(dict.fromkeys(texts))
 
-    def constraints(self, python: Version) -> list[str]:
+    def constraints(self, python: Version) -> list[Requirement]:
         limits = self._applying(self.requirements.constraints, python)
-        return [str(each) for each in limits if not self._is_superseded(each.name)]
+        return [each for each in limits if not self._is_superseded(each.name)]
 
-    def omissions(self) -> Iterator[str]:
+    def skipped_by_markers(self, python: Version) -> Iterator[str]:
+        kept = {each.name for each in self.wanted(python)}
+        skipped = dict.fromkeys(each.name for each in self.requirements.wanted if each.name not in kept)
+        if skipped:
+            yield f"left out by their markers, on Linux with Python {dotted(python)}: {', '.join(skipped)}"
+
+    def omissions(self, is_locked: bool = False) -> Iterator[str]:
+        """`is_locked` says that the requirements are installed as written, with their hashes."""
         superseded = [each.name for each in self.requirements.wanted if self._is_superseded(each.name)]
-        if superseded:
+        if superseded and not is_locked:
             yield f"left out, because the GPU builds take their place: {', '.join(superseded)}"
         if self.requirements.left_out:
             yield f"left out, as local or private: {', '.join(self.requirements.left_out)}"
+        if self.requirements.ignored_options:
+            yield f"not passed to pip: {', '.join(dict.fromkeys(self.requirements.ignored_options))}"
+        if self.requirements.has_hashes and not is_locked:
+            yield "the commands below have no hashes. `image build` keeps them, or says why it can't"
 
     def notes(self) -> Iterator[str]:
         yield from self.omissions()
@@ -114,7 +129,12 @@ def make_request(
         python=_parse_python(python_version) if python_version else (),
         machine=machine or request.platform.machine,
     )
-    return request._replace(platform=platform)
+    if platform.python:
+        require_python(request.requirements, platform.python, platform.machine)
+    preferred = platform.python or choose_python(
+        request.requirements, request.preferred_python, platform.machine
+    )
+    return request._replace(platform=platform, preferred_python=preferred)
 
 
 def _completed(request: Request, python: str | None, find_needs: bool) -> Request:

@@ -15,7 +15,8 @@ from envdoctor.resolver.requirement import Requirement
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
-_TRAILING_OPTIONS = re.compile(r"\s+(?:--(?:hash|config-settings|global-option|install-option)|-C)\b.*")
+_TRAILING_OPTION = re.compile(r"\s+(--(?:hash|config-settings|global-option|install-option)|-C)\b")
+_HASH = re.compile(r"""[\s=]+["']?(sha\d+:[0-9a-fA-F]+)["']?""")
 _LOCATION = re.compile(r"[./~]|[a-z+]+://|file:|[^\s@;]*(?:/|\.(?:whl|zip|tar\.gz)(?:$|[\s;\[]))")
 _PIP_OPTION = re.compile(
     r"-[if]|--((extra-)?index-url|find-links|trusted-host|no-index|(no|only|prefer)-binary"
@@ -24,19 +25,25 @@ _PIP_OPTION = re.compile(
 
 
 class Requirements:
-    """Hashes are dropped: they are of files that the recommendation may replace."""
-
     def __init__(self, texts: Iterable[str] = (), files: Iterable[str] = ()) -> None:
         self.wanted: list[Requirement] = []
+        self.by_source: dict[str, list[Requirement]] = {}
+        """The same, by where they come from: --need, or a file with those that it includes."""
         self.constraints: list[Requirement] = []
         self.pip_options: list[str] = []
         """Lines such as --index-url, as written. They can hold credentials: never print or store them."""
         self.left_out: list[str] = []
         """Paths and private addresses, which an image can't install from. Safe to print."""
+        self.ignored_options: list[str] = []
+        """The names of the options for building one package, such as --config-settings."""
+        self.has_hashes = False
         for text in texts:
             self._add(text.strip(), "--need", self.wanted)
+        self.by_source["--need"] = list(self.wanted)
         for path in files:
+            start = len(self.wanted)
             self._read(path, self.wanted, ())
+            self.by_source[path] = self.wanted[start:]
 
     def _read(self, path: str, into: list[Requirement], ancestors: tuple[str, ...]) -> None:
         real = os.path.realpath(path)
@@ -46,7 +53,7 @@ class Requirements:
             place = f"{path}, line {number}"
             option = _OPTION.fullmatch(line)
             if option is None:
-                self._add(_TRAILING_OPTIONS.sub("", line), place, into)
+                self._add_line(line, place, into)
             elif option[1] in ("-r", "--requirement", "-c", "--constraint"):
                 included = os.path.join(os.path.dirname(path), _file_name(option[2], place))
                 is_constraints = option[1] in ("-c", "--constraint")
@@ -55,15 +62,30 @@ class Requirements:
                 self.left_out.append(masked(option[2]))
             elif _PIP_OPTION.fullmatch(option[1]):
                 self.pip_options.append(_anchored(option, path))
-            elif option[1] != "--require-hashes":
+            elif option[1] == "--require-hashes":
+                self.has_hashes = True
+            else:
                 raise InputError(f"{place}: pip has no option {option[1]} for requirements files")
 
-    def _add(self, text: str, place: str, into: list[Requirement]) -> None:
+    def _add_line(self, line: str, place: str, into: list[Requirement]) -> None:
+        text, *options = _TRAILING_OPTION.split(line)
+        hashes = []
+        for name, value in zip(options[::2], options[1::2]):
+            if name != "--hash":
+                self.ignored_options.append(name)
+            elif digest := _HASH.fullmatch(value):
+                hashes.append(digest[1])
+                self.has_hashes = True
+            else:
+                raise InputError(f"{place}: --hash takes a value such as sha256:03a8...")
+        self._add(text, place, into, tuple(hashes))
+
+    def _add(self, text: str, place: str, into: list[Requirement], hashes: tuple[str, ...] = ()) -> None:
         if _LOCATION.match(text) or bears_secret(text) or re.search(r"@\s*file:", text):
             self.left_out.append(masked(text))
             return
         try:
-            into.extend(_as_packages(Requirement.parse(text)))
+            into.extend(_as_packages(Requirement.parse(text)._replace(hashes=hashes)))
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
 

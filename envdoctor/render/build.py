@@ -17,11 +17,13 @@ from envdoctor.report import Report
 
 
 def print_recipe(console: Console, recipe: Recipe) -> None:
+    request = recipe.request
+    notes = [*request.omissions(bool(recipe.locked)), *request.skipped_by_markers(recipe.python.version)]
     lines = [
         *labelled(console, "base", "bold", [recipe.base]),
         *labelled(console, "install", "bold", [" ".join(recipe.packages) or "only envdoctor"]),
         *labelled(console, "passed over", "dim", recipe.plan.passed_over),
-        *labelled(console, "note", "bold yellow", recipe.request.omissions()),
+        *labelled(console, "note", "bold yellow", notes),
     ]
     console.print(Text("\n").join(lines))
 

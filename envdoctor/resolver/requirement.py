@@ -20,6 +20,7 @@ class Requirement(NamedTuple):
     url: str = ""
     specifier: str = ""
     marker: str = ""
+    hashes: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> Requirement:
@@ -45,7 +46,7 @@ class Requirement(NamedTuple):
             raise InputError(f"the marker of {self.name}, {self.marker!r}, is not valid: {error}") from None
 
     def __str__(self) -> str:
-        """Without its marker."""
+        """Without its marker and hashes."""
         return self.name + self.extras + (f" @ {self.url}" if self.url else self.specifier)
 
 

@@ -201,3 +201,36 @@ def test_a_backend_stands_for_its_package(backend):
     request = make_request(["T4"], "580", [backend.name])
     names = [need.package for need in request.needs((3, 12))] + request.others((3, 12))
     assert names[0] == backend.requirement
+
+
+ONLY_3_10 = 'python_version >= "3.10" and python_version < "3.11"'
+
+
+@pytest.mark.parametrize(
+    "lines, more",
+    [
+        ([f"numpy==1.26.4 ; {ONLY_3_10}", f"torch==2.4.1+cu121 ; {ONLY_3_10}"], ""),
+        (["requests", f"torch==2.4.1 ; {ONLY_3_10}"], ""),
+        ([f"requests ; {ONLY_3_10}"], "--need torch==2.4.1"),
+    ],
+)
+def test_markers_choose_the_python(tmp_path, lines, more):
+    (tmp_path / "needs.txt").write_text("\n".join(lines))
+    options = f"--gpu T4 --driver 535 -r {tmp_path}/needs.txt {more}"
+    found = json.loads(run(f"{options} --json").stdout)["candidates"]
+    assert {(each["python"], each["versions"]["torch"][:5]) for each in found} == {("3.10", "2.4.1")}
+    insisting = run(f"{options} --python-version 3.12")
+    assert insisting.exit_code == 2
+    assert "They allow Python 3.10." in insisting.output
+
+
+def test_a_backport_does_not_choose_the_python_and_is_named(tmp_path):
+    (tmp_path / "needs.txt").write_text("cupy\ntomli; python_version < '3.11'\n")
+    best = json.loads(run(f"--gpu T4 --driver 580 --json -r {tmp_path}/needs.txt").stdout)["candidates"][0]
+    assert "left out by their markers, on Linux with Python 3.12: tomli" in best["caveats"]
+
+
+def test_requirements_for_another_system_are_refused():
+    result = run("""--gpu T4 --driver 580 --need "torch; sys_platform == 'win32'" """)
+    assert result.exit_code == 2
+    assert "the markers leave out everything from --need" in result.output

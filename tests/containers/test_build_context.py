@@ -66,6 +66,15 @@ def test_passwords_stay_out(build, tmp_path, line):
         ([], "-i https://me:hunter2@example.com/simple", "needs a password"),
         (["--dockerfile-only"], "-i https://example.com/simple?token=hunter2", "may be a secret"),
         (["--dockerfile-only"], "-i https://example.com/hunter2Xw7Lk2RtY/acme/", "may be a secret"),
+        (["--dockerfile-only"], "torch==2.4.1 --hash=sha256:aa\nflask", "pip needs one for flask too"),
+        (["--dockerfile-only"], "--require-hashes\nflask", "pip needs one for flask too"),
+        (["--dockerfile-only"], "torch==2.4.1+cpu --hash=sha256:aa", "this hardware needs torch==2.4.1"),
+        (
+            ["--dockerfile-only", "--gpu", "V100"],
+            "torch==2.14.1 --hash=sha256:aa",
+            "needs torch==2.14.1+cu126",
+        ),
+        (["--dockerfile-only"], "flask==3.0.0 --hash=aa", "--hash takes a value"),
         (["--dockerfile-only"], "-f gone", "--find-links gone: no such folder"),
         (["--dockerfile-only", "--need", "a\nRUN evil"], "", "is not a requirement"),
         (["--base", "app\nRUN evil"], "", "is not the name of an image"),
@@ -94,3 +103,22 @@ def test_nothing_is_written_when_nothing_fits(build, tmp_path):
     result = build("--dockerfile-only", "--gpu", "V100", needs="tensorrt>=11\n")
     assert result.returncode == 1
     assert not (tmp_path / "envdoctor-image").exists()
+
+
+def test_hashes_are_kept(build, tmp_path):
+    lines = [
+        "torch==2.4.1 --hash=sha256:aa --hash=sha256:bb",
+        "nvidia-cublas-cu12==12.1.3.1 --hash=sha256:cc",
+        "numpy==1.26.4 --hash=sha256:dd",
+    ]
+    result = build("--dockerfile-only", "-o", "out", needs="\n".join(lines).replace(" --", " \\\n    --"))
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "out/pip/requirements.txt").read_text().splitlines() == ["-c constraints.txt", *lines]
+    assert "FROM python:" in (tmp_path / "out/Dockerfile").read_text()
+    assert "left out" not in result.stderr
+
+
+def test_what_does_not_reach_pip_is_named(build):
+    result = build("--dockerfile-only", needs="cupy\nmine --config-settings a=b\npywin32; os_name == 'nt'\n")
+    assert "not passed to pip: --config-settings" in result.stderr
+    assert "Python 3.12: pywin32" in result.stderr

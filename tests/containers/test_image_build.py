@@ -1,6 +1,8 @@
+import hashlib
 import json
 
-from support.doctor import Answer
+import pytest
+from support.doctor import Answer, doctor
 from support.engine import ON_THE_ENGINE
 
 from envdoctor.compat.gpus import parse_gpu
@@ -84,3 +86,37 @@ def test_gpus_that_were_found_here_count_when_the_engine_has_none(engine, case1,
     monkeypatch.setenv("DOCKER_HOST", engine.address)
     report = check_and_tag(case1, "unfit", (), None, Platform((parse_gpu("T4"),), (535,)))
     assert [each.id for each in report.findings if each.severity == "error"] == ["loader.orphan-version-need"]
+
+
+@pytest.mark.parametrize("is_genuine", [True, False])
+def test_pip_checks_the_hashes(engine, built, wheelhouse, tmp_path, is_genuine):
+    (wheel,) = wheelhouse.glob("idna-*.whl")
+    digest = hashlib.sha256(wheel.read_bytes() if is_genuine else b"another file").hexdigest()
+    pin = f"idna=={wheel.name.split('-')[1]} --hash=sha256:{digest}"
+    (tmp_path / "needs.txt").write_text(f"--no-index\n-f {wheelhouse}\n{pin}\n")
+    options = ["--base", "served", "-r", tmp_path / "needs.txt", "--network", "none", "-t", "locked"]
+    result = engine.doctor("image", "build", *options)
+    assert (result.returncode, "DO NOT MATCH THE HASHES" in result.stderr) == (
+        (0, False) if is_genuine else (3, True)
+    )
+
+
+def test_a_base_whose_python_the_markers_rule_out_is_refused(engine):
+    options = ["--gpu", "T4", "--need", "torch; python_version == '3.10'", "--base", engine.root("bullseye")]
+    result = engine.doctor("image", "build", *options)
+    assert result.returncode == 2
+    assert "with Python 3.9, the markers leave out" in result.stderr
+
+
+def test_the_printed_install_works_where_the_system_manages_python(engine, wheelhouse):
+    """Debian's Python stands in for Ubuntu's, which pytorch/pytorch has from 2.10 on."""
+    options = ["--gpu", "T4", "--driver", "580", "--need", "torch==2.10.0", "--need", "idna"]
+    candidates = json.loads(doctor("image", "recommend", "--json", *options).stdout)["candidates"]
+    (install,) = (each["install"] for each in candidates if each["base"].startswith("pytorch/pytorch:2.10.0"))
+    (wheel,) = wheelhouse.glob("idna-*.whl")
+    image = engine.derive("managed", "bookworm", files={f"/wheels/{wheel.name}": wheel})
+    command = (
+        f"PYTHONPATH=$(echo /usr/share/python-wheels/pip-*.whl) python3 -m {install} --no-index -f /wheels"
+    )
+    result = engine.run(image, "sh", "-c", command)
+    assert result.returncode == 0, result.stderr
