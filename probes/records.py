@@ -162,6 +162,8 @@ class Host(TypedDict):
     memory: Optional[int]
     memory_limit: Optional[int]
     shared_memory: Optional[int]
+    # The engine's words if it refused an image for its NVIDIA_REQUIRE_*. Empty if it did not, None if not asked.
+    unmet_requirement: Optional[str]
 
 
 class Toolkit(TypedDict):

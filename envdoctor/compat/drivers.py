@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+from functools import lru_cache
 from typing import Iterable, Literal
 
+from envdoctor import images
 from envdoctor.catalog import tables
 from envdoctor.compat.gpus import Gpu
 from envdoctor.errors import InputError
@@ -70,4 +73,13 @@ def driver_verdict(
         if reported_cuda or driver_at_least(driver, floor):
             return "minor-version"
     kinds = {gpu.kind for gpu in gpus}
-    return "forward-compat" if kinds and kinds <= {"datacenter", "jetson"} else "too-old"
+    is_supported = kinds == {"jetson"} or not driver or driver[0] >= _oldest_forward_compatible_branch(cuda)
+    return "forward-compat" if kinds and kinds <= {"datacenter", "jetson"} and is_supported else "too-old"
+
+
+@lru_cache(maxsize=None)
+def _oldest_forward_compatible_branch(cuda: Version) -> int:
+    """As NVIDIA's own images list it. A later CUDA never goes back to an older branch."""
+    rows = tables.read_table("require_cuda", os.path.dirname(images.__file__))
+    earlier = (row for row in rows if parse_version(row["cuda"]) <= (*cuda, 0)[:2])
+    return max((min(map(int, row["older_branches"].split())) for row in earlier), default=0)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 import tempfile
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import IO, Callable, Sequence
 
-from docker.utils import parse_repository_tag
+from docker.utils import parse_repository_tag, tar
 
 from envdoctor.api import ask, check
 from envdoctor.compat.drivers import driver_text
 from envdoctor.containers.context import write_context
-from envdoctor.containers.engine import Engine, connected
-from envdoctor.containers.recipe import Recipe, Start
+from envdoctor.containers.engine import Engine, connected, error_in
+from envdoctor.containers.entrypoints import Start
+from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
 from envdoctor.errors import EnvdoctorError, InputError
 from envdoctor.render.progress import LiveProgress
@@ -39,8 +40,12 @@ def build_image(
             _refuse_other_machine(engine, recipe)
             with LiveProgress() as progress:
                 recipe = recipe._replace(start=Start.of(engine.image(recipe.base, True, progress)))
-        write_context(folder or Path(scratch), recipe, sources)
-        return _build(engine, folder or Path(scratch), network, log)
+        context = folder or Path(scratch)
+        write_context(context, recipe, sources)
+        # The SDK's own archive would be a named file, which it leaves behind when it is interrupted.
+        with tempfile.TemporaryFile() as archive:
+            tar(context, fileobj=archive)
+            return _build(engine, archive, network, log)
 
 
 def check_and_tag(
@@ -69,17 +74,16 @@ def _refuse_other_machine(engine: Engine, recipe: Recipe) -> None:
         )
 
 
-def _build(engine: Engine, folder: Path, network: str | None, log: Callable[[str], None]) -> str:
+def _build(engine: Engine, context: IO[bytes], network: str | None, log: Callable[[str], None]) -> str:
     image, pending = "", ""
-    # An absolute path, because the SDK takes some relative ones for addresses.
     for event in engine.api.build(
-        str(folder.resolve()), rm=True, forcerm=True, network_mode=network, decode=True
+        fileobj=context, custom_context=True, rm=True, forcerm=True, network_mode=network, decode=True
     ):
         *lines, pending = (pending + _COLOUR.sub("", event.get("stream", ""))).split("\n")
         for line in filter(str.strip, lines):
             log(line.rstrip().rpartition("\r")[2])
-        if "error" in event:
-            raise EnvdoctorError(f"the build failed, for the reason above: {event['error'].strip()}")
+        if failure := error_in(event):
+            raise EnvdoctorError(f"the build failed, for the reason above: {failure}")
         image = event.get("aux", {}).get("ID", image)
     if not image:
         raise EnvdoctorError("the engine ended the build without naming an image")

@@ -17,6 +17,7 @@ class Candidate(NamedTuple):
     others: tuple[str, ...]
     """Requirements that the tables know nothing of, as the user gave them."""
     verified: bool
+    is_for_jetson: bool
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -26,9 +27,13 @@ class Candidate(NamedTuple):
     def run_command(self) -> str:
         # torch's data loaders pass batches through /dev/shm, which Docker caps at 64 MB.
         shared_memory = ["--shm-size=8g"] if "torch" in self.plan.versions else []
-        return shlex.join(
-            ["docker", "run", "--rm", "-it", "--gpus", "all", *shared_memory, self.base.image, "bash"]
+        # Jetson's container toolkit refuses --gpus.
+        gpus = (
+            ["--runtime", "nvidia", "-e", "NVIDIA_VISIBLE_DEVICES=all"]
+            if self.is_for_jetson
+            else ["--gpus", "all"]
         )
+        return shlex.join(["docker", "run", "--rm", "-it", *gpus, *shared_memory, self.base.image, "bash"])
 
     @property
     def install_command(self) -> str | None:

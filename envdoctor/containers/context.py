@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import shlex
 import shutil
+from contextlib import suppress
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Iterable
 
 from envdoctor.containers.dockerfile import dockerfile
+from envdoctor.containers.interrupts import held_back, unwinding_on_termination
 from envdoctor.containers.luggage import own_files
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
@@ -22,6 +24,24 @@ def refuse_occupied(folder: Path) -> None:
 
 
 def write_context(folder: Path, recipe: Recipe, sources: Sources) -> None:
+    """Writes all of it or nothing, into a new or empty folder."""
+    refuse_occupied(folder)
+    existed = folder.exists()
+    with unwinding_on_termination():
+        try:
+            _write_files(folder, recipe, sources)
+        except BaseException:
+            with held_back():
+                for name in ("envdoctor", "pip"):
+                    shutil.rmtree(folder / name, ignore_errors=True)
+                with suppress(OSError):
+                    (folder / "Dockerfile").unlink(missing_ok=True)
+                    if not existed:
+                        folder.rmdir()
+            raise
+
+
+def _write_files(folder: Path, recipe: Recipe, sources: Sources) -> None:
     texts = {
         "Dockerfile": dockerfile(recipe, needs_netrc=bool(sources.private)),
         **_pip_files(recipe, sources),

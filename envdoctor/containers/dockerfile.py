@@ -14,7 +14,6 @@ from envdoctor.errors import InputError
 from envdoctor.images.install import HOME
 
 _VENV = "/opt/venv"
-_HOOK = [f"{HOME}/bin/envdoctor", "entrypoint", "--"]
 _PIP_SETTINGS = ("env", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_ROOT_USER_ACTION=ignore", "PIP_NO_INPUT=1")
 _NETRC = "--mount=type=secret,id=netrc,target=/root/.netrc,required=true "
 _INSTALL_PYTHON = (
@@ -24,7 +23,7 @@ _INSTALL_PYTHON = (
 
 
 def dockerfile(recipe: Recipe, needs_netrc: bool) -> str:
-    start = recipe.start
+    start = recipe.start.with_hook()
     python = f"{_VENV}/bin/python" if recipe.python.pip_from == "venv" else recipe.python.program
     mount = _NETRC if needs_netrc else ""
     pip = [*_PIP_SETTINGS, python, "-m", "pip"]
@@ -33,9 +32,6 @@ def dockerfile(recipe: Recipe, needs_netrc: bool) -> str:
         steps.append(
             _run(*pip, "install", "--no-cache-dir", "-r", f"{HOME}/pip/requirements.txt", mount=mount)
         )
-    # A base that this command built has the hook already.
-    entrypoint = list(start.entrypoint)
-    entrypoint = entrypoint if entrypoint[: len(_HOOK)] == _HOOK else [*_HOOK, *entrypoint]
     text = Template(Path(images.__file__).with_name("Dockerfile.template").read_text()).substitute(
         base=recipe.base,
         home=HOME,
@@ -45,7 +41,7 @@ def dockerfile(recipe: Recipe, needs_netrc: bool) -> str:
             *_PIP_SETTINGS, python, f"{HOME}/src/envdoctor/images/install.py", mount=mount
         ),
         restore_user=_user(start.user),
-        entrypoint=json.dumps(entrypoint),
+        entrypoint=json.dumps(start.entrypoint),
         command=json.dumps(start.command),
     )
     return re.sub(r"\n{3,}", "\n\n", text)

@@ -48,8 +48,8 @@ class Engine:
             )
         try:
             for event in self.api.pull(reference, stream=True, decode=True):
-                if "error" in event:
-                    raise EnvdoctorError(f"could not pull {reference}: {event['error']}")
+                if failure := error_in(event):
+                    raise EnvdoctorError(f"could not pull {reference}: {failure}")
                 if progress:
                     progress([f"pulling {reference}: {event.get('status', '')} {event.get('progress', '')}"])
         except APIError as error:
@@ -62,14 +62,13 @@ class Engine:
         name = f"envdoctor-{uuid.uuid4().hex[:12]}"
         # The output is read from the attached stream, and should reach no log collector.
         limits = self.api.create_host_config(auto_remove=True, log_config={"type": "none"}, **host)
-        with unwinding_on_termination():
-            try:
-                with held_back():
-                    self.api.create_container(image, name=name, host_config=limits, **settings)
-                yield name
-            finally:
-                with held_back():
-                    self._remove(name)
+        try:
+            with held_back():
+                self.api.create_container(image, name=name, host_config=limits, **settings)
+            yield name
+        finally:
+            with held_back():
+                self._remove(name)
 
     def _remove(self, name: str) -> None:
         """While an engine is itself stopping or removing a container, it refuses, each in its own words."""
@@ -90,12 +89,13 @@ class Engine:
 
 @contextmanager
 def connected() -> Iterator[Engine]:
-    """Within the block, what goes wrong with the engine becomes an EnvdoctorError."""
+    """Within the block, what goes wrong with the engine becomes an EnvdoctorError, and SIGTERM cleans up."""
     if sys.platform == "win32":
         raise EnvdoctorError("working with images needs Linux or macOS. On Windows, run envdoctor in WSL.")
     engine = first_to_answer(find_endpoints(os.environ, usual_sockets(os.environ)))
     try:
-        yield engine
+        with unwinding_on_termination():
+            yield engine
     except APIError as error:
         raise EnvdoctorError(f"the engine at {engine.address} refused: {error.explanation}") from None
     except (RequestException, HTTPError, DockerException, ConnectionResetError) as error:
@@ -112,6 +112,12 @@ def first_to_answer(endpoints: Sequence[Endpoint]) -> Engine:
         except EnvdoctorError as error:
             failures.append(error)
     raise failures[0]
+
+
+def error_in(event: dict[str, Any]) -> str:
+    """The failure that an event of a pull or a build reports, if any. `error` is the deprecated field."""
+    detail = event.get("errorDetail") or {}
+    return str(detail.get("message") or event.get("error") or detail or "").strip()
 
 
 def variables_of(details: dict[str, Any]) -> dict[str, str]:

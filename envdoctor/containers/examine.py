@@ -7,16 +7,17 @@ import os
 import re
 import tempfile
 from contextlib import ExitStack
-from typing import Any, Mapping
+from typing import Mapping
 
 from docker.errors import APIError
-from docker.types import DeviceRequest
 
 from envdoctor.bundles.snapshots import parse_snapshot
 from envdoctor.collect.collector import Progress, Scope
 from envdoctor.collect.snapshot import ENGINE_PROBE, Question, Snapshot
 from envdoctor.collect.transcript import new_step
-from envdoctor.containers.engine import Engine, connected, variables_of
+from envdoctor.containers.engine import connected, variables_of
+from envdoctor.containers.entrypoints import Start
+from envdoctor.containers.gpu_requests import DISABLE_REQUIRE, GpuRequests
 from envdoctor.containers.luggage import USERS_FILES, pack_files, python_arguments
 from envdoctor.containers.visit import Answer, Visitor
 from envdoctor.errors import EnvdoctorError, InputError
@@ -25,8 +26,6 @@ from envdoctor.probes.records import Step
 _NO_SUCH_PROGRAM = re.compile(
     r"exec(utable file|:) .*(not found|no such file|not a directory|is a directory|denied)", re.I
 )
-_ABOUT_GPUS = re.compile(r"device driver|nvidia-container|nvidia\.com/gpu|\bCDI\b|GPU vendor")
-_DISABLE_REQUIRE = "NVIDIA_DISABLE_REQUIRE"
 
 
 class NoPythonError(InputError):
@@ -47,46 +46,38 @@ def collect_in_image(
         if scope.models or scope.plugins:
             files = cleanup.enter_context(tempfile.TemporaryFile())
             pack_files(files, scope.models, scope.plugins)
-        # An image that the runtime would refuse is examined too, and the rules judge its conditions.
-        variables = {**env, _DISABLE_REQUIRE: "true"}
-        arguments = python_arguments(scope, question)
-        visitor = Visitor(engine, details["Id"], arguments, files, variables, scope.timeout, progress)
-        gpus = {} if question["gpus"] else _all_gpus(engine)
-        answer, refusal = _ask(visitor, image, scope.python, gpus)
+        arguments = python_arguments(scope, question, Start.of(details).nvidia_script)
+        visitor = Visitor(engine, details["Id"], arguments, files, env, scope.timeout, progress)
+        gpus = GpuRequests(engine, wants_gpus=not question["gpus"])
+        answer = _ask(visitor, image, scope.python, gpus)
     snapshot = _snapshot_in(answer, image)
     snapshot["image"], snapshot["question"] = image, question
     _restore_conditions(snapshot, {**variables_of(details), **env})
     if snapshot["host"]:  # These were the limits of the probe's container, and the job's will differ.
         snapshot["host"]["shared_memory"] = snapshot["host"]["memory_limit"] = None
-    if gpus:
-        snapshot["steps"][ENGINE_PROBE] = [_request_for_gpus(refusal)]
+        snapshot["host"]["unmet_requirement"] = gpus.unmet_requirement
+    if not question["gpus"]:
+        snapshot["steps"][ENGINE_PROBE] = [_request_for_gpus(gpus.refusal)]
     return snapshot
 
 
-def _all_gpus(engine: Engine) -> dict[str, Any]:
-    if engine.is_podman():  # It ignores Docker's request, and takes the name of a CDI device.
-        return {"devices": [{"PathOnHost": "nvidia.com/gpu=all"}]}
-    return {"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]}
-
-
-def _ask(visitor: Visitor, image: str, given: str, gpus: dict[str, Any]) -> tuple[Answer, str]:
-    """The first answer of a Python that is new enough, and the engine's reason if it attached no GPU."""
-    pythons, refusal, too_old = _interpreters(given), "", ""
+def _ask(visitor: Visitor, image: str, given: str, gpus: GpuRequests) -> Answer:
+    """The first answer of a Python that is new enough."""
+    pythons, too_old = _interpreters(given), ""
     denied = True
     while pythons:
         try:
-            answer = visitor.visit(pythons[0], {} if refusal else gpus)
+            answer = visitor.visit(pythons[0], gpus.current)
         except APIError as error:
             reason = str(error.explanation).strip()
-            if gpus and not refusal and _ABOUT_GPUS.search(reason):
-                refusal = reason
+            if gpus.try_next(reason):
                 continue
             if not _NO_SUCH_PROGRAM.search(reason):
                 raise EnvdoctorError(f"the engine could not start {image}: {reason}") from None
             denied = denied and "permission denied" in reason.lower()
         else:
             if answer.kind != "too-old":
-                return answer, refusal
+                return answer
             too_old = f"{pythons[0]} in {image} is Python {_text_of(answer)}"
         del pythons[0]
     if too_old:
@@ -126,9 +117,9 @@ def _text_of(answer: Answer) -> str:
 
 def _restore_conditions(snapshot: Snapshot, variables: Mapping[str, str]) -> None:
     recorded = snapshot["survey"]["python"]["variables"]
-    recorded.pop(_DISABLE_REQUIRE, None)
+    recorded.pop(DISABLE_REQUIRE, None)
     for name, value in variables.items():
-        if name.startswith(("NVIDIA_REQUIRE_", _DISABLE_REQUIRE)):
+        if name.startswith(("NVIDIA_REQUIRE_", DISABLE_REQUIRE)):
             recorded[name] = value
 
 

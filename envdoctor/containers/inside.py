@@ -27,12 +27,28 @@ def unpack(source):  # type: (str) -> None
     sys.path.append(HOME)
 
 
+def set_up_driver(script):  # type: (str) -> None
+    """Runs NVIDIA's entrypoint script, and takes over the variables that it would give to the job."""
+    import subprocess
+
+    show = "import json, os; print(); print(json.dumps(dict(os.environ)))"
+    command = [script, sys.executable, "-I", "-S", "-c", show]
+    try:
+        # The script may run envdoctor's hook, which must not stop it.
+        output = subprocess.check_output(command, env=dict(os.environ, ENVDOCTOR_SKIP="1"))
+        os.environ.update(json.loads(output.rstrip().rpartition(b"\n")[2]))
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        pass  # A part that the image added may need a network or a volume. The rules see what was set up.
+
+
 def examine(request):  # type: (str) -> None
     from envdoctor.collect.collector import Scope, collect
     from envdoctor.collect.interpreter import find_python
     from envdoctor.errors import EnvdoctorError, InputError
 
-    fields, question = json.loads(request)
+    fields, question, nvidia_script = json.loads(request)
+    if nvidia_script:
+        set_up_driver(nvidia_script)
     scope = Scope(*fields)
     try:
         scope = scope._replace(python=find_python(scope.python or None))

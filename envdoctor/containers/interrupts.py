@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C and its like from leaving a container behind."""
+"""Keeps Ctrl-C and its like from leaving a container or a build context behind."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import threading
 from contextlib import contextmanager
 from typing import Any, Callable, ContextManager, Iterable, Iterator
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOPS = [
+    each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")
+]  # Windows has no SIGHUP.
 
 
 def unwinding_on_termination() -> ContextManager[None]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import mmap
 import os
 import re
 import zlib
@@ -17,12 +16,11 @@ from envdoctor.collect.collector import Scope, pynvml_path
 from envdoctor.collect.snapshot import Question
 from envdoctor.containers import inside
 from envdoctor.errors import InputError
+from envdoctor.probes.model.external_data import data_files
 
 USERS_FILES = "/.envdoctor-files"  # Under it, each file has the path that it has here.
 _COLLECTING = re.compile(r"envdoctor/(collect/|probes/|\w+\.py)")
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
-# In ONNX's encoding, the entry that names a tensor's file: a key, then the length of its value.
-_EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x1f])")
 
 
 def own_files() -> Iterator[tuple[str, str]]:
@@ -37,7 +35,7 @@ def own_files() -> Iterator[tuple[str, str]]:
     yield from sorted(found.items())
 
 
-def python_arguments(scope: Scope, question: Question) -> list[str]:
+def python_arguments(scope: Scope, question: Question, nvidia_script: str | None) -> list[str]:
     """They hold the collector's source, because copying it into a container costs a third of a start."""
     files = {name: path for name, path in own_files() if _COLLECTING.match(name)}
     if nvml := pynvml_path():
@@ -49,14 +47,21 @@ def python_arguments(scope: Scope, question: Question) -> list[str]:
         models=[USERS_FILES + path for path in scope.models],
         plugins=[USERS_FILES + path for path in scope.plugins],
     )
-    return ["-I", "-S", "-c", Path(inside.__file__).read_text(), json.dumps([carried, question]), *pieces]
+    return [
+        "-I",
+        "-S",
+        "-c",
+        Path(inside.__file__).read_text(),
+        json.dumps([carried, question, nvidia_script]),
+        *pieces,
+    ]
 
 
 def pack_files(archive: IO[bytes], models: Sequence[str], plugins: Sequence[str]) -> None:
     """Writes a tar file to unpack at the root, readable by whichever user the image runs as."""
     import tarfile
 
-    weights = [path for model in models for path in _external_data(model)]
+    weights = [os.path.normpath(path) for model in models for path in data_files(model)]
     files = [Path(USERS_FILES + path) for path in dict.fromkeys([*models, *plugins, *weights])]
     folders = {parent for file in files for parent in file.parents} - {Path("/")}
     with tarfile.open(fileobj=archive, mode="w") as tar:
@@ -72,27 +77,3 @@ def pack_files(archive: IO[bytes], models: Sequence[str], plugins: Sequence[str]
                     tar.addfile(entry, file)
             else:
                 raise InputError(f"{path}: permission denied")
-
-
-def _external_data(model: str) -> list[str]:
-    """The files with a model's weights. ONNX allows them only in or below the model's folder."""
-    if not os.path.getsize(model):
-        return []
-    with open(model, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        names = {
-            os.fsdecode(data[match.end() : match.end() + _varint(match[1])])
-            for match in _EXTERNAL_DATA.finditer(data)
-        }
-    folder = os.path.join(os.path.dirname(model), "")
-    paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names))
-    # A link may lead to where the model's own link leads, as in Hugging Face's cache, and nowhere else.
-    homes = (os.path.join(os.path.realpath(folder), ""), os.path.join(Path(model).resolve().parent, ""))
-    return [
-        path
-        for path in paths
-        if path.startswith(folder) and os.path.realpath(path).startswith(homes) and os.path.isfile(path)
-    ]
-
-
-def _varint(encoded: bytes) -> int:
-    return sum((byte & 0x7F) << 7 * position for position, byte in enumerate(encoded))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, Sequence
+from typing import Literal, NamedTuple, Sequence
 
 from envdoctor.compat.drivers import driver_text
 from envdoctor.containers.candidates import Candidate, Recommendation
+from envdoctor.containers.entrypoints import Start
 from envdoctor.containers.hashes import locked_requirements, missing_pins
 from envdoctor.containers.markers import require_python
 from envdoctor.containers.recommend import recommend
@@ -17,19 +18,6 @@ from envdoctor.resolver import Conflict, Installed, Plan, Platform, resolve
 from envdoctor.resolver.conditions import unmet_requirements
 from envdoctor.resolver.requirement import Requirement
 from envdoctor.versions import Version
-
-
-class Start(NamedTuple):
-    """How the base's containers start, which the new image keeps."""
-
-    entrypoint: Sequence[str]
-    command: Sequence[str]
-    user: str = ""
-
-    @classmethod
-    def of(cls, details: dict[str, Any]) -> Start:
-        config = details["Config"] or {}
-        return cls(config.get("Entrypoint") or (), config.get("Cmd") or (), config.get("User") or "")
 
 
 class Python(NamedTuple):
@@ -88,17 +76,18 @@ def _on_own_base(request: Request, base: str, pull: bool) -> Recipe | Recommenda
     check_reference(base)
     with connected() as engine, LiveProgress() as progress:
         details = engine.image(base, pull, progress)
-    python, platform, installed = _look_into(base, request)
+    python, platform, installed, has_started = _look_into(base, request)
     require_python(request.requirements, python.version, platform.machine)
     needs = request.needs(python.version)
-    refusals = unmet_requirements(variables_of(details), platform)
+    refusals = [] if has_started else unmet_requirements(variables_of(details), platform)
     answer = _refused(base, refusals, platform) if refusals else resolve(needs, platform, installed)
     if isinstance(answer, Conflict):
         return Recommendation(platform, tuple(map(str, needs)), (), (), (), answer)
     return Recipe(base, Start.of(details), python, answer, request)
 
 
-def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str, Installed]]:
+def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str, Installed], bool]:
+    """The last value says that the engine started the base on the very hardware that is wanted."""
     from envdoctor import check
     from envdoctor.containers.examine import NoPythonError
 
@@ -106,7 +95,7 @@ def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str,
     try:
         report = check(image=base, quick=True)
     except NoPythonError:
-        return Python(request.preferred_python, pip_from="venv"), wanted, {}
+        return Python(request.preferred_python, pip_from="venv"), wanted, {}, False
     found, survey = report.platform, report.case.survey
     if wanted.python not in ((), found.python):
         raise InputError(f"{base} has Python {survey['python']['version']}: leave out --python-version")
@@ -114,12 +103,19 @@ def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str,
     if "pip" not in survey["distributions"]:  # Debian's own Python has ensurepip only for a venv.
         python = python._replace(pip_from="venv" if survey["python"]["prefix"] == "/usr" else "ensurepip")
     platform = wanted._replace(python=found.python, machine=found.machine, glibc=found.glibc)
-    return python, platform, report.installed
+    host = report.snapshot["host"]
+    is_same = (found.gpus, found.driver) == (wanted.gpus, wanted.driver)
+    return (
+        python,
+        platform,
+        report.installed,
+        is_same and host is not None and host["unmet_requirement"] == "",
+    )
 
 
 def _refused(base: str, variables: list[str], platform: Platform) -> Conflict:
     return Conflict(
-        f"NVIDIA's runtime will refuse to start {base} on driver {driver_text(platform.driver)}",
+        f"NVIDIA's runtime hook will refuse to start {base} on driver {driver_text(platform.driver)}",
         (f"the image's {listed(variables)} rules that hardware out",),
         ("leave out --base, to build on an image that fits", "upgrade the driver"),
     )

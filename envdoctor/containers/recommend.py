@@ -171,7 +171,8 @@ def _candidate(best: _Fit, newest: Base, request: Request) -> Candidate:
             *request.skipped_by_markers(base.python),
         ),
     )
-    return Candidate(base, plan, tuple(request.others(base.python)), not best.rank.unverified)
+    is_for_jetson = any(gpu.kind == "jetson" for gpu in request.platform.gpus)
+    return Candidate(base, plan, tuple(request.others(base.python)), not best.rank.unverified, is_for_jetson)
 
 
 def _caveats(base: Base, pins: tuple[str, ...], builds: list[Build]) -> Iterator[str]:

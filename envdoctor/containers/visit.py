@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import threading
 from contextlib import closing, suppress
-from typing import IO, Any, Iterator, Mapping, NamedTuple
+from typing import IO, Iterator, Mapping, NamedTuple
 
 from docker.errors import APIError
 
 from envdoctor.bundles.snapshots import LARGEST_SNAPSHOT
 from envdoctor.collect.collector import Progress
 from envdoctor.containers.engine import Engine
+from envdoctor.containers.gpu_requests import GpuRequest
 from envdoctor.containers.inside import HOME, MARK
 from envdoctor.containers.interrupts import held_back
 from envdoctor.errors import EnvdoctorError
@@ -35,14 +36,14 @@ class Visitor(NamedTuple):
     timeout: float
     progress: Progress
 
-    def visit(self, python: str, gpus: dict[str, Any]) -> Answer:
+    def visit(self, python: str, gpus: GpuRequest) -> Answer:
         api = self.engine.api
         with self.engine.container(
             self.image,
-            {"network_mode": "none", "tmpfs": {HOME: "mode=1777"}, **gpus},
+            {"network_mode": "none", "tmpfs": {HOME: "mode=1777"}, **gpus.host_config},
             entrypoint=[python],
             command=self.arguments,
-            environment=dict(self.variables),
+            environment={**gpus.defaults, **self.variables, **gpus.overrides},
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
         ) as name:

@@ -14,6 +14,8 @@ from envdoctor.rules.installer import prepend
 from envdoctor.rules.replacement import replace
 from envdoctor.versions import Version, dotted, parse_version
 
+_COMPAT_WORKS = "CUDA Driver OK"
+
 
 def judge(case: Case) -> Iterator[Finding]:
     yield from _driver_against_gpus(case)
@@ -64,24 +66,33 @@ def _too_old(case: Case, subjects: list[Subject], cuda: Version) -> Finding:
     if driver_verdict(hardware.driver, cuda, hardware.gpus, hardware.reported_cuda) == "forward-compat":
         package = f"cuda-compat-{cuda[0]}-{(*cuda, 0)[1]}"
         folders = _compat_folders(case, cuda)
-        if folders and hardware.imagined:
-            summary = f"{titles} counts on forward compatibility with {_driver(case)}"
+        ngc_folder = next((folder for folder in folders if folder.endswith("/lib.real")), None)
+        # NVIDIA's entrypoint leaves its verdict on that driver here. Empty means that it has not run yet.
+        status = "" if hardware.imagined else case.variables.get("_CUDA_COMPAT_STATUS", "")
+        summary = f"{titles} counts on forward compatibility with {_driver(case)}"
+        if ngc_folder and not status:
+            note = f"It works once NVIDIA's entrypoint script has turned on the driver in {ngc_folder}."
+            fix = Fix("Start the job through that script, or use the driver directly.", _use(ngc_folder))
+            return Finding("driver.forward-compat", "warning", summary, backends, (*evidence, note), (fix,))
+        if ngc_folder and status != _COMPAT_WORKS:
+            evidence.append(
+                f"NVIDIA's entrypoint script tried the driver in {ngc_folder}, and found: {status}"
+            )
+        elif folders and hardware.imagined:
             note = f"It works where the container toolkit or LD_LIBRARY_PATH puts {folders[0]} first."
             return Finding("driver.forward-compat", "warning", summary, backends, (*evidence, note))
-        if folders:
-            fixes.insert(
-                0,
-                Fix(
-                    "Use the forward-compatibility driver that is installed.",
-                    prepend("LD_LIBRARY_PATH", folders[:1]),
-                ),
-            )
+        elif folders:
+            fixes.insert(0, Fix("Use the forward-compatibility driver that is installed.", _use(folders[0])))
         else:
             fixes.append(
                 Fix(f"On this data center GPU, install {package} and put its folder on LD_LIBRARY_PATH.")
             )
     summary = f"{_driver(case).capitalize()} is too old for the CUDA {dotted(cuda)} of {titles}"
     return Finding("driver.too-old", "error", summary, backends, tuple(evidence), tuple(fixes))
+
+
+def _use(folder: str) -> str:
+    return prepend("LD_LIBRARY_PATH", [folder])
 
 
 def _compat_folders(case: Case, cuda: Version) -> list[str]:

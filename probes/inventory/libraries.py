@@ -18,7 +18,7 @@ from .wheels import Wheels
 _DPKG = "/var/lib/dpkg/info"
 _TENSORRT_VERSION = re.compile(rb"\0tensorrt_version_(\d+(?:_\d+)+)\0")
 _TVM_VERSION = re.compile(rb"\x00(0\.(\d\d?)\.(?:\d|dev)[\w.+]*)(?=\x00)")
-_TOOLKIT_FOLDERS = ("lib64", "lib", "compat", "extras/CUPTI/lib64")
+_TOOLKIT_FOLDERS = ("lib64", "lib", "compat", "compat/lib.real", "extras/CUPTI/lib64")
 # Where drivers and TensorRT are put without the loader being told.
 _OTHER_FOLDERS = (
     "/usr/local/lib",

@@ -41,6 +41,7 @@ def describe_host(root: str) -> Host:
         "memory": total,
         "memory_limit": min((limit for limit in limits if not total or limit < total), default=None),
         "shared_memory": _size_of_mount(at("dev/shm")),
+        "unmet_requirement": None,  # Only the container engine can tell.
     }
 
 

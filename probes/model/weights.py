@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator
 
 import onnx
 
+from .external_data import data_path
 from .wire import CUT_BYTES, CUT_FROM, SMALL
 
 _BITS = {"FLOAT": 32, "DOUBLE": 64, "BOOL": 8}  # Other types have them in their names.
@@ -80,11 +81,8 @@ def bad_external_data(model: Any, path: str) -> list[str]:
 
 
 def _file_fault(model: str, location: str, needed: int) -> str | None:
-    path = os.path.realpath(os.path.join(os.path.dirname(model), location))
-    # In Hugging Face's cache, the model and its data are both links into one other folder.
-    homes = (os.path.realpath(os.path.dirname(model)), os.path.dirname(os.path.realpath(model)))
-    at_home = any(path.startswith(os.path.join(home, "")) for home in homes)
-    if not at_home or os.path.isabs(location) or os.path.normpath(location).split("/")[0] == "..":
+    path = data_path(model, location)
+    if path is None:
         return f"{location} is refused: data must lie inside the model's folder, under a relative name."
     if not os.path.isfile(path):
         return f"{location} is missing."

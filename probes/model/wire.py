@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from mmap import ACCESS_READ, mmap
 from typing import Iterator, NamedTuple
 
@@ -17,6 +18,16 @@ _LEADS_TO_TENSORS = {
     "graph": {1: "node", 5: "tensor"},
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph"},
+}
+# Also the rare places, from which weights are not cut.
+_LEADS_TO_ANY_TENSOR = {
+    "model": {**_LEADS_TO_TENSORS["model"], 25: "function"},
+    "function": {7: "node", 11: "attribute"},
+    "graph": {**_LEADS_TO_TENSORS["graph"], 15: "sparse"},
+    "node": _LEADS_TO_TENSORS["node"],
+    "attribute": {**_LEADS_TO_TENSORS["attribute"], 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
+    "sparse": {1: "tensor", 2: "tensor"},
+    "tensor": {13: "external data"},
 }
 _DIMS_TYPE_AND_NAME, _EXTERNAL_DATA, _KEY, _VALUE = (1, 2, 8), 13, 1, 2
 _FIXED_WIDTH_DATA, _OTHER_DATA = (4, 9, 10), (5, 6, 7, 11)
@@ -63,6 +74,23 @@ def without_weights(data: mmap, start: int, end: int, message: str = "model") ->
         else:
             parts.append(data[field.start : field.end])
     return b"".join(parts)
+
+
+def external_locations(data: mmap) -> Iterator[str]:
+    """The file name of each tensor with external data. Raises ValueError if the bytes are not protobuf."""
+    waiting = [("model", 0, len(data))]
+    while waiting:
+        message, start, end = waiting.pop()
+        fields = _fields(data, start, end)
+        if message == "external data":
+            entry = {field.number: data[field.payload : field.end] for field in fields}
+            if entry.get(_KEY) == b"location":
+                yield os.fsdecode(entry.get(_VALUE, b""))
+        else:
+            inner = _LEADS_TO_ANY_TENSOR[message]
+            waiting += (
+                (inner[each.number], each.payload, each.end) for each in fields if each.number in inner
+            )
 
 
 def _fields(data: mmap, position: int, end: int) -> Iterator[_Field]:

@@ -234,3 +234,7 @@ def test_requirements_for_another_system_are_refused():
     result = run("""--gpu T4 --driver 580 --need "torch; sys_platform == 'win32'" """)
     assert result.exit_code == 2
     assert "the markers leave out everything from --need" in result.output
+
+
+def test_a_jetson_is_run_with_the_nvidia_runtime():
+    assert "--runtime nvidia" in candidates("Jetson AGX Thor", 580, "torch")[0].run_command

@@ -5,6 +5,10 @@ import json
 import pytest
 from support.doctor import doctor
 
+from envdoctor.containers.entrypoints import Start
+
+NVIDIA = "/opt/nvidia/nvidia_entrypoint.sh"
+HOOK = ["/opt/envdoctor/bin/envdoctor", "entrypoint", "--"]
 T4 = ("--gpu", "T4", "--driver", "535")
 
 
@@ -34,11 +38,25 @@ def test_the_context_has_the_recommended_pins_and_the_running_copy(build, tmp_pa
     assert not any(path.is_symlink() or path.name == "__pycache__" for path in context.rglob("*"))
 
 
-def test_nvidias_entrypoint_stays_behind_the_hook(build, tmp_path):
+def test_the_hook_runs_after_nvidias_entrypoint(build, tmp_path):
     assert build("--dockerfile-only", "-o", "out", needs="").returncode == 0
     dockerfile = (tmp_path / "out/Dockerfile").read_text()
     assert "FROM nvidia/cuda:" in dockerfile
-    assert '"entrypoint", "--", "/opt/nvidia/nvidia_entrypoint.sh"]' in dockerfile
+    assert f'ENTRYPOINT {json.dumps([NVIDIA, *HOOK])}\nCMD ["/bin/bash"]' in dockerfile
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ([NVIDIA, "serve"], [NVIDIA, *HOOK, "serve"]),
+        (["tini", "--", NVIDIA], ["tini", "--", NVIDIA, *HOOK]),
+        ([*HOOK, NVIDIA], [NVIDIA, *HOOK]),
+        ([NVIDIA, *HOOK], [NVIDIA, *HOOK]),
+        (["/bin/sh", "-c", NVIDIA], [*HOOK, "/bin/sh", "-c", NVIDIA]),
+    ],
+)
+def test_where_the_hook_goes(before, after):
+    assert Start(before, ["job"]).with_hook() == Start(after, ["job"])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -120,17 +121,19 @@ def outcome_of(container):
 
 
 @contextmanager
-def running_engine():
+def running_engine(*options, programs=None):
+    """`programs` is a folder to put first on the engine's PATH."""
     folder = Path(tempfile.mkdtemp(prefix="engine-"))  # Short, for the sake of the sockets in it.
     # In memory, where the engine's constant syncing costs nothing.
     subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=700", "engine", folder], check=True)
     (folder / "daemon.json").write_text(json.dumps({"deprecated-key-path": str(folder / "key.json")}))
     places = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
     address = f"unix://{folder}/docker.sock"
-    command = ["/usr/sbin/dockerd", "-H", address, "--storage-driver", "overlay2", *_NO_NETWORK]
+    command = ["/usr/sbin/dockerd", "-H", address, "--storage-driver", "overlay2", *_NO_NETWORK, *options]
     command += [f"--{option}={folder / name}" for option, name in places.items()]
+    path = os.pathsep.join(map(str, filter(None, [programs, os.environ["PATH"]])))
     with open(folder / "log", "w") as log:
-        daemon = subprocess.Popen(command, stdout=log, stderr=log)
+        daemon = subprocess.Popen(command, env={**os.environ, "PATH": path}, stdout=log, stderr=log)
     try:
         wait_until(lambda: "API listen on" in (folder / "log").read_text() or daemon.poll() is not None)
         assert daemon.poll() is None, (folder / "log").read_text()

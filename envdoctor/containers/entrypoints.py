@@ -1,0 +1,43 @@
+"""How an image's containers start, and where the hook goes in that."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import Any, NamedTuple, Sequence
+
+from envdoctor.images.install import HOME
+
+_HOOK = [f"{HOME}/bin/envdoctor", "entrypoint", "--"]
+
+
+class Start(NamedTuple):
+    entrypoint: Sequence[str]
+    command: Sequence[str]
+    user: str = ""
+
+    @classmethod
+    def of(cls, details: dict[str, Any]) -> Start:
+        config = details["Config"] or {}
+        return cls(config.get("Entrypoint") or (), config.get("Cmd") or (), config.get("User") or "")
+
+    @property
+    def nvidia_script(self) -> str | None:
+        """NVIDIA's entrypoint, which turns on the forward-compatibility driver where it is needed."""
+        if "-c" in self.entrypoint:  # In shell form, it passes on no command.
+            return None
+        return next(
+            (each for each in self.entrypoint if posixpath.basename(each) == "nvidia_entrypoint.sh"), None
+        )
+
+    def with_hook(self) -> Start:
+        """The hook comes first, except that it has to see the driver that NVIDIA's script sets up."""
+        entrypoint = list(self.entrypoint)
+        for position in range(len(entrypoint)):  # A base that we built has the hook already.
+            if entrypoint[position : position + len(_HOOK)] == _HOOK:
+                del entrypoint[position : position + len(_HOOK)]
+        script = self.nvidia_script
+        position = entrypoint.index(script) + 1 if script else 0
+        # Given no command, NVIDIA's script starts bash. It now always gets one: the hook.
+        default = ["/bin/bash"] if script and position == len(entrypoint) else []
+        entrypoint[position:position] = _HOOK
+        return self._replace(entrypoint=entrypoint, command=self.command or default)
