@@ -4,6 +4,7 @@ import json
 import pytest
 from support.doctor import Answer, doctor
 from support.engine import ON_THE_ENGINE
+from support.ngc import ENTRYPOINT, write_ngc_files
 
 from envdoctor.compat.gpus import parse_gpu
 from envdoctor.containers.build import check_and_tag
@@ -120,3 +121,17 @@ def test_the_printed_install_works_where_the_system_manages_python(engine, wheel
     )
     result = engine.run(image, "sh", "-c", command)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_hook_runs_after_nvidias_set_up(engine, built, wheelhouse, tmp_path):
+    files = {
+        ENTRYPOINT: write_ngc_files(tmp_path) / ENTRYPOINT[1:],
+        "/usr/local/cuda": tmp_path / "usr/local/cuda",
+    }
+    base = engine.derive("ngc", "served", f'ENTRYPOINT ["{ENTRYPOINT}"]', "USER root", files=files)
+    (tmp_path / "needs.txt").write_text(f"--no-index\n-f {wheelhouse}\n")
+    options = ["--base", base, "-r", tmp_path / "needs.txt", "--network", "none", "-t", "on-ngc"]
+    assert engine.doctor("image", "build", *options).returncode == 0
+    assert engine.run("on-ngc", "echo", "job").stdout == "== a banner ==\njob\n"
+    stopped = engine.run("on-ngc", "echo", "job", environment={"ENVDOCTOR_REQUIRE": "torch-cuda"})
+    assert (stopped.returncode, stopped.stdout) == (1, "== a banner ==\n")
