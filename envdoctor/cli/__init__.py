@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import signal
 import sys
 from typing import Any
 
@@ -14,7 +15,7 @@ from envdoctor import __version__
 from envdoctor.errors import EnvdoctorError
 
 COMMANDS = ("check", "inspect", "explain", "run", "entrypoint", "bundle", "diff", "image")
-_INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+_BROKEN_PIPE = 141  # As a shell reports SIGPIPE.
 
 
 class _Commands(click.Group):
@@ -29,9 +30,14 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            # From here on, Ctrl-C must let `finally` blocks end probes and remove containers.
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
+            from envdoctor.launch.process import die_of
+
+            die_of(signal.SIGINT)
         except EnvdoctorError as error:
             _fail(str(error), error.exit_status)
         except BrokenPipeError:
@@ -49,7 +55,7 @@ class _Commands(click.Group):
 
 
 def _abandon_output() -> None:
-    """Or Python would try to write it again as it exits, and end with a status of its own."""
+    """Otherwise Python tries the failed write again as it exits, and changes the exit status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
@@ -75,4 +81,4 @@ def main() -> None:
     try:
         cli(prog_name="envdoctor")
     finally:
-        gc.freeze()  # Spares the exit a last collection, which is a twentieth of a quick check.
+        gc.freeze()  # Skips the garbage collection at exit, which takes 5% of a quick check.

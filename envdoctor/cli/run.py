@@ -20,7 +20,7 @@ from envdoctor.cli.wrapping import WrappingCommand
 def command(arguments: tuple[str, ...], no_check: bool, **options: Any) -> None:
     """Check the command's Python, run the command, and explain it if it dies.
 
-    Only --require keeps the command from starting. Exits with the command's status, 128 + N for a signal.
+    Only --require keeps the command from starting. Ends as the command does, with its status or its signal.
 
     \b
     Examples:
@@ -38,20 +38,22 @@ def command(arguments: tuple[str, ...], no_check: bool, **options: Any) -> None:
     if ending.needs_explaining:
         from envdoctor.launch.postmortem import report_death
 
-        report_death(arguments, ending, outcome.findings, options)
-    # The command's own write went into a pipe, so it could not know.
+        report_death(arguments, ending, outcome, options)
+    if ending.code < 0:
+        process.die_of(-ending.code)
+    # The command wrote into our pipe, so it did not see the failed write.
     sys.exit(ending.status or int(ending.lost_output))
 
 
 def _skips_the_check(options: dict[str, Any]) -> bool:
-    """Under --no-check. An option beats a variable, and between two variables the check stays."""
+    """Whether --no-check holds. An option beats a variable, and between two variables the check runs."""
 
     def is_typed(name: str) -> bool:
         return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE
 
-    wishes = [name for name in ("require", "save") if options[name]]
+    needing_check = [name for name in ("require", "save") if options[name]]
     if not is_typed("no_check"):
-        return not wishes
-    for name in filter(is_typed, wishes):
+        return not needing_check
+    for name in filter(is_typed, needing_check):
         raise click.UsageError(f"--{name} needs the check that --no-check skips: give one of them")
     return True

@@ -11,9 +11,9 @@ from envdoctor.errors import EnvdoctorError
 
 
 class WrappingCommand(click.Command):
-    """Its options end at the first word that is none, and a bad ENVDOCTOR_* variable is no usage error.
+    """Its options end where the wrapped command begins.
 
-    The variable is set aside, and described in the parameter `bad_setting`.
+    A bad ENVDOCTOR_* variable is not a usage error here. It is ignored, and described in `bad_setting`.
     """
 
     allow_interspersed_args = False

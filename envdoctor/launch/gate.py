@@ -13,19 +13,21 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Sequence
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn, Sequence
 
 from envdoctor.errors import EnvdoctorError, InputError, UnusableError
-from envdoctor.launch.process import SIGNAL_BASE, not_ignored, say
+from envdoctor.launch.process import die_of, not_ignored, say
 from envdoctor.phrases import listed
 from envdoctor.probes.system import exit_code
 
 if TYPE_CHECKING:
     from envdoctor.findings import Finding
+    from envdoctor.launch.target import Target
     from envdoctor.report import Report
 
 _SECONDS_TO_JUDGE = 2  # Beyond the probes' deadline.
 _SECONDS_TO_CLEAN_UP = 3
+_SECONDS_AFTER_CRASH = 30
 _LARGEST_OUTCOME = 1 << 24
 _LARGEST_TERMINATION_LOG = 4096  # Kubernetes keeps no more.
 
@@ -37,6 +39,8 @@ class Outcome(NamedTuple):
     in_full: str = ""
     """The reason with its findings and fixes, for someone who can't see standard error."""
     findings: Sequence[Finding] = ()
+    target: Target | None = None
+    """What was examined, unless an option chose it."""
 
 
 def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
@@ -44,7 +48,7 @@ def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
     try:
         if "bad_setting" in options:
             raise InputError(options["bad_setting"])
-        outcome = _check_in_child(command, options)
+        outcome = _in_child(lambda: _check_command(command, options), options)
     except Exception as error:
         outcome = _not_checked(error)
     if not outcome.status:
@@ -56,6 +60,26 @@ def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
         return outcome
     say(f"warning: {outcome.reason}\nStarting the command anyway.")
     return Outcome()
+
+
+def check_after_crash(target: Target, options: dict[str, Any]) -> Sequence[Finding]:
+    """The faults that a quick check finds. It prints nothing, and a check that fails has no findings."""
+    options = {**options, "quick": True, "save": None, "models": (), "plugins": ()}
+    options["timeout"] = options["timeout"] or _SECONDS_AFTER_CRASH
+
+    def check() -> Outcome:
+        return Outcome(
+            findings=[each for each in _check(target, options).findings if each.severity != "info"]
+        )
+
+    with suppress(EnvdoctorError, OSError):
+        return _in_child(check, options).findings
+    return ()
+
+
+def names_its_target(options: dict[str, Any]) -> bool:
+    """Whether an option says what to examine, so that the command does not matter."""
+    return any(options[name] is not None for name in ("python", "image", "snapshot"))
 
 
 def write_termination_log(path: str, outcome: Outcome) -> None:
@@ -70,11 +94,11 @@ def _not_checked(error: Exception) -> Outcome:
     return Outcome(known.exit_status, f"the check could not be done: {known}")
 
 
-def _check_in_child(command: Sequence[str], options: dict[str, Any]) -> Outcome:
+def _in_child(check: Callable[[], Outcome], options: dict[str, Any]) -> Outcome:
     # A full check runs probes in turn, each with a deadline of its own.
     timeout = options["timeout"] if options["quick"] else None
     patience = timeout + _SECONDS_TO_JUDGE if timeout and timeout > 0 else math.inf
-    # Blocked signals are queued even for pid 1, which the kernel otherwise spares.
+    # A blocked signal waits for sigtimedwait, even in pid 1.
     stops = not_ignored(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -82,7 +106,7 @@ def _check_in_child(command: Sequence[str], options: dict[str, Any]) -> Outcome:
         with mmap.mmap(-1, _LARGEST_OUTCOME) as shared:
             child = os.fork()
             if not child:
-                _answer(shared, command, options)
+                _answer(shared, check)
             code = _wait(child, stops, patience)
             if code is None:
                 _end(child)
@@ -94,7 +118,7 @@ def _check_in_child(command: Sequence[str], options: dict[str, Any]) -> Outcome:
     finally:
         stop = signal.sigtimedwait(stops, 0)
         if stop:
-            sys.exit(SIGNAL_BASE + stop.si_signo)
+            die_of(stop.si_signo)
         signal.signal(signal.SIGCHLD, on_child)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -106,7 +130,7 @@ def _wait(child: int, stops: set[int], seconds: float) -> int | None:
         received = signal.sigtimedwait({*stops, signal.SIGCHLD}, min(left, 3600))
         if received and received.si_signo in stops:
             _end(child)
-            sys.exit(SIGNAL_BASE + received.si_signo)
+            die_of(received.si_signo)
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended:
             return exit_code(status)
@@ -120,14 +144,14 @@ def _end(child: int) -> None:
             return
 
 
-def _answer(shared: mmap.mmap, command: Sequence[str], options: dict[str, Any]) -> NoReturn:
+def _answer(shared: mmap.mmap, check: Callable[[], Outcome]) -> NoReturn:
     status = 1
     try:
-        # Unwinding ends the probes. The terminal's signals are the parent's to handle.
+        # SystemExit lets `finally` blocks end the probes. The parent handles the terminal's signals.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGCHLD})
         try:
-            outcome = _conclude(_check(command, **options))
+            outcome = check()
         except Exception as error:
             outcome = _not_checked(error)
         shared.write(pickle.dumps(outcome))
@@ -136,17 +160,32 @@ def _answer(shared: mmap.mmap, command: Sequence[str], options: dict[str, Any]) 
         os._exit(status)
 
 
-def _check(command: Sequence[str], **options: Any) -> Report:
-    from envdoctor.launch.checking import run_check
+def _check_command(command: Sequence[str], options: dict[str, Any]) -> Outcome:
     from envdoctor.launch.target import find_target
 
-    def adopt_target() -> str | None:
-        target = find_target(command, os.environ)
+    if names_its_target(options):
+        return _conclude(_check(None, options))
+    target = find_target(command, os.environ, options["timeout"])
+    outcome = _conclude(_check(target, options))
+    is_required = any(options[name] for name in ("require", "imports", "models", "plugins"))
+    if target.doubt and (is_required or outcome.findings):
+        say(f"checked {target.python}, which is a guess: {target.doubt}. To choose the Python, use --python.")
+    return outcome._replace(target=target)
+
+
+def _check(target: Target | None, options: dict[str, Any]) -> Report:
+    """This process takes the target's variables and folder, so that the probes inherit them."""
+    from envdoctor.launch.checking import run_check
+
+    if target:
+        options = {**options, "python": target.python}
+        if target.folder != ".":
+            options["save"] = options["save"] and os.path.abspath(options["save"])
+            options.update({name: [*map(os.path.abspath, options[name])] for name in ("models", "plugins")})
+            os.chdir(target.folder)
         os.environ.clear()
         os.environ.update(target.variables)
-        return target.python
-
-    return run_check(own_python=adopt_target, silent=options["quick"], **options)
+    return run_check(silent=options["quick"], **options)
 
 
 def _conclude(report: Report) -> Outcome:

@@ -14,9 +14,10 @@ from typing import Any, Sequence
 
 from rich.console import Console
 
-from envdoctor.findings import Finding
+from envdoctor.errors import EnvdoctorError
+from envdoctor.launch.gate import Outcome, check_after_crash, names_its_target
 from envdoctor.launch.process import SIGNAL_BASE
-from envdoctor.launch.target import find_target
+from envdoctor.launch.target import Target, find_target
 from envdoctor.launch.watch import Ending
 from envdoctor.logs import Scanner
 from envdoctor.logs.settle import settle
@@ -26,29 +27,42 @@ from envdoctor.render.terminal import open_console, styled
 _BUNDLE_OPTIONS = {"--require": "require", "--import": "imports", "--model": "models", "--plugin": "plugins"}
 
 
-def report_death(
-    command: Sequence[str], ending: Ending, checked: Sequence[Finding], options: dict[str, Any]
-) -> None:
+def report_death(command: Sequence[str], ending: Ending, before: Outcome, options: dict[str, Any]) -> None:
     # The last line of the log tells `explain` and `bundle` what only the parent process knows.
-    epitaph = f"envdoctor: the command {_how_it_ended(ending)}"
-    log = ending.output.contents() + f"\n{epitaph}\n".encode()
+    last_line = f"envdoctor: the command {_how_it_ended(ending)}"
+    log = ending.output.contents() + f"\n{last_line}\n".encode()
     scanner = Scanner()
     scanner.feed(log)
     explanation = scanner.finish()
-    if epitaph in (explanation.own_error or ""):
+    if last_line in (explanation.own_error or ""):
         explanation = replace(explanation, own_error=None)
-    if checked:
-        explanation = settle(explanation, checked)
-    with suppress(OSError):  # With nowhere to say it, the command's status still stands.
+    with suppress(OSError):  # If standard error is closed, the command's status still stands.
         console = open_console(stderr=True)
         console.print("" if ending.ends_a_line else "\n")
-        console.print(styled(epitaph, "bold red"))
-        print_explanation(console, explanation)
-        _offer_bundle(console, log, _bundle_command(command, options))
+        console.print(styled(last_line, "bold red"))
+        for line in ending.tree.describe() if ending.tree else ():
+            console.print(styled(line))
+        target = None if names_its_target(options) else _python_that_ran(command, ending, before)
+        findings = before.findings
+        if target and not (before.target and before.target.is_like(target)):
+            console.print(styled(f"Checking {target.python}, which the command ran."))
+            findings = check_after_crash(target, options)
+        print_explanation(console, settle(explanation, findings) if findings else explanation)
+        _offer_bundle(console, log, _bundle_command(target.python if target else options["python"], options))
+
+
+def _python_that_ran(command: Sequence[str], ending: Ending, before: Outcome) -> Target | None:
+    """A very short job ends before its Python is seen. Then the command line has to tell, with no guess."""
+    if ending.tree and ending.tree.python:
+        return ending.tree.python
+    with suppress(EnvdoctorError):
+        target = before.target or find_target(command, os.environ)
+        return None if target.doubt else target
+    return None
 
 
 def _how_it_ended(ending: Ending) -> str:
-    # A shell between reports its child's signal as 128 + N.
+    # If the command is a shell, it reports its child's signal as 128 + N.
     number = ending.status - SIGNAL_BASE
     names = {each.value: each.name for each in signal.Signals}
     if number == signal.SIGKILL and ending.oom_kills is not None:
@@ -61,9 +75,8 @@ def _how_it_ended(ending: Ending) -> str:
     return f"ended with exit status {ending.status}{usually}"
 
 
-def _bundle_command(command: Sequence[str], options: dict[str, Any]) -> list[str]:
+def _bundle_command(python: str | None, options: dict[str, Any]) -> list[str]:
     words = ["envdoctor"] if shutil.which("envdoctor") else [sys.executable, "-m", "envdoctor"]
-    python = options["python"] or find_target(command, os.environ).python
     words += ["bundle", *(["--python", python] if python else [])]
     for option, name in _BUNDLE_OPTIONS.items():
         words += (word for value in options[name] for word in (option, value))

@@ -6,6 +6,7 @@ import errno
 import os
 import shutil
 import signal
+import sys
 from contextlib import suppress
 from typing import NoReturn, Sequence
 
@@ -29,14 +30,19 @@ def not_ignored(*numbers: int) -> set[int]:
     return {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
 
 
-def start_cat(source: int, destination: int | None = None, blocked: Sequence[int] = ()) -> int | None:
-    """The pid of a `cat`, which is the cheapest process that holds a descriptor, if the system has one."""
-    nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
-    onwards = [(os.POSIX_SPAWN_DUP2, destination, 1)] if destination else nowhere[:1]
-    actions = [(os.POSIX_SPAWN_DUP2, source, 0), *onwards, nowhere[1]]
-    with suppress(OSError):
-        return os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=actions, setsigmask=blocked)
-    return None
+def die_of(number: int) -> NoReturn:
+    """Ends this process by a signal. A shell stops its loop for that, and not for an exit status of 130."""
+    if sys.platform == "linux":
+        import resource
+
+        # Our core dump would overwrite the command's. A limit of 1 also stops a dump to a pipe.
+        limit = 1 if resource.getrlimit(resource.RLIMIT_CORE)[1] else 0
+        resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
+        with suppress(OSError):  # SIGKILL has no handler to reset.
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        os.kill(os.getpid(), number)
+    os._exit(SIGNAL_BASE + number)  # Pid 1 survives its own signals.
 
 
 def refuse_missing(program: str) -> None:
@@ -65,7 +71,7 @@ def become(command: Sequence[str]) -> NoReturn:
 
 
 def _original_variables() -> dict[bytes, bytes]:
-    """In the C locale Python adds LC_CTYPE to its own, but the kernel keeps those that it was given."""
+    """The variables as this process got them. In the C locale, Python adds LC_CTYPE to os.environ."""
     entries = (entry.partition(b"=") for entry in read_bytes("/proc/self/environ").split(b"\0"))
     given = {name: value for name, sign, value in entries if name and sign}
     return given if given or os.access("/proc/self/environ", os.R_OK) else dict(os.environb)

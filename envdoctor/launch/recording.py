@@ -1,20 +1,26 @@
-"""Keeps what matters of any amount of output, in constant memory and at next to no cost.
+"""Keeps what matters of any amount of output, in constant memory.
 
-That is its start, its end, and the lines between that speak of errors. Nothing is explained, or written to
-disk, unless the command fails.
+That is its start, its end, and the lines between them that show a known fault or mention an error.
+Only that middle part is scanned while the command runs, so a command with little output pays nothing.
 """
 
 from __future__ import annotations
 
 from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING, Iterator
+
+if TYPE_CHECKING:
+    from envdoctor.logs.hits import Hit
+    from envdoctor.logs.scanner import LineScanner
 
 _HEAD = 1 << 20
 _TAIL = 2 << 20
 _MIDDLE = 1 << 20
-_PIECE = 1 << 16
+_PIECE = 1 << 17
 _LONGEST_LINE = 1000
-_MOST_ALARMS = 20  # In one piece, which bounds the cost of a flood of them.
-_ALARMS = (b"rror", b"ERROR")
+_MOST_ERROR_LINES = 40  # In one piece. This limits the cost of a flood of errors.
+_ERROR_WORDS = (b"rror", b"ERROR")
 
 
 class Recording:
@@ -24,6 +30,8 @@ class Recording:
         self._tail_size = 0
         self._left_out = 0
         self._shapes: set[int] = set()
+        self._scanner: LineScanner | None = None
+        self._hits: set[Hit] = set()
 
     def add(self, data: bytes) -> None:
         if len(self._head) < _HEAD:
@@ -40,26 +48,48 @@ class Recording:
             self._sift(self._tail.popleft())
 
     def contents(self) -> bytes:
-        gap = f"\n[envdoctor: {self._left_out} bytes are left out here, but for these lines]\n".encode()
+        gap = f"\n[envdoctor: {self._left_out} bytes are left out here, except for these lines]\n".encode()
         middle = [gap, self._middle, b"[envdoctor: the last of the output follows]\n"]
         return b"".join([self._head, *(middle if self._left_out else ()), *self._tail])
 
     def _sift(self, piece: bytearray) -> None:
         self._tail_size -= len(piece)
         self._left_out += len(piece)
-        for alarm in _ALARMS if len(self._middle) < _MIDDLE else ():
-            end = 0
-            for _ in range(_MOST_ALARMS):
-                found = piece.find(alarm, end)
-                if found < 0:
-                    break
-                before = piece[max(found - _LONGEST_LINE, 0) : found].rpartition(b"\n")[2]
-                rest = piece[found : found + _LONGEST_LINE].partition(b"\n")[0]
-                self._keep(bytes(before + rest))
-                end = found + len(rest)
+        with suppress(Exception):  # A bug in the scanner must not end the job.
+            for line in self._known_messages(bytes(piece)):
+                self._keep(line)
+        for line in _error_lines(piece) if len(self._middle) < _MIDDLE else ():
+            if _shape(line) not in self._shapes:
+                self._keep(line)
+
+    def _known_messages(self, piece: bytes) -> list[bytes]:
+        """The scanner limits how often it reports each message, so all of these can be kept."""
+        from envdoctor.logs.scanner import LineScanner
+
+        self._scanner = self._scanner or LineScanner()
+        self._scanner.feed(piece)
+        new = [hit for hit in self._scanner.finish() if hit not in self._hits]
+        self._hits.update(new)
+        return list(dict.fromkeys(hit.line.encode() for hit in new))
 
     def _keep(self, line: bytes) -> None:
-        shape = hash(line.translate(None, b"0123456789"))
-        if shape not in self._shapes:
-            self._shapes.add(shape)
-            self._middle += line + b"\n"
+        self._shapes.add(_shape(line))
+        self._middle += line + b"\n"
+
+
+def _error_lines(piece: bytearray) -> Iterator[bytes]:
+    for word in _ERROR_WORDS:
+        end = 0
+        for _ in range(_MOST_ERROR_LINES):
+            found = piece.find(word, end)
+            if found < 0:
+                break
+            before = piece[max(found - _LONGEST_LINE, 0) : found].rpartition(b"\n")[2]
+            rest = piece[found : found + _LONGEST_LINE].partition(b"\n")[0]
+            yield bytes(before + rest)
+            end = found + len(rest)
+
+
+def _shape(line: bytes) -> int:
+    """Lines that differ only in digits and spaces have the same shape."""
+    return hash(line.translate(None, b"0123456789 \t\r"))

@@ -6,7 +6,6 @@ import os
 import signal
 from contextlib import suppress
 
-from envdoctor.launch.process import start_cat
 from envdoctor.probes.system import first_group, read_text
 
 FORWARDED = (
@@ -25,23 +24,33 @@ class Forwarder:
     """The command shares envdoctor's process group, so Ctrl-C and the like have reached it already.
 
     A second copy could interrupt it while it saves a checkpoint. To tell such a signal from one that was
-    sent to envdoctor alone, an idle process in the group blocks them all, and /proc shows what it was sent.
+    sent to envdoctor alone, an idle "witness" process in the group blocks them all. /proc shows what it got.
     """
 
     def __init__(self, child: int) -> None:
         self._child = child
         self._idle_input, _ = os.pipe()  # The witness ends when envdoctor does.
-        self._witness = start_cat(self._idle_input, blocked=FORWARDED)
+        self._witness = self._start_witness()
 
     def forward(self, number: int) -> None:
         pending = first_group(r"^ShdPnd:\s*(\w+)", read_text(f"/proc/{self._witness}/status"))
         went_to_group = int(pending or "0", 16) >> (number - 1) & 1
         if went_to_group:
             self.dismiss_witness()
-            self._witness = start_cat(self._idle_input, blocked=FORWARDED)
+            self._witness = self._start_witness()
         with suppress(ProcessLookupError, PermissionError):
             if not went_to_group or os.getpgid(self._child) != os.getpgrp():
                 os.kill(self._child, number)
+
+    def _start_witness(self) -> int | None:
+        """`cat` is the cheapest process that waits. Some images have none."""
+        actions = [
+            (os.POSIX_SPAWN_DUP2, self._idle_input, 0),
+            *((os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)),
+        ]
+        with suppress(OSError):
+            return os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=actions, setsigmask=FORWARDED)
+        return None
 
     def dismiss_witness(self) -> None:
         with suppress(ChildProcessError):

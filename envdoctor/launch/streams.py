@@ -5,11 +5,13 @@ from __future__ import annotations
 import fcntl
 import os
 import select
-import stat
+import signal
 import termios
 from contextlib import suppress
 
-from envdoctor.launch.process import say, start_cat
+from envdoctor.launch.process import say
+from envdoctor.launch.signals import FORWARDED
+from envdoctor.probes.system import names_in
 
 _BLOCK = 1 << 16
 _PIPE_SIZE = 1 << 20
@@ -53,28 +55,36 @@ class Stream:
             data = os.read(self._reader, _BLOCK) if self.is_open else b""
         except BlockingIOError:
             return b""
-        except OSError:  # That is how a terminal ends.
+        except OSError:  # A terminal reports its end as an error.
             data = b""
         if not data or not self._write(data):
             self._close()
         return data
 
     def carry_rest(self) -> bytes:
-        """What the command wrote before it ended, and not much more, as others may be writing on."""
+        """Passes on what the command left in the pipe. It has a limit, as other processes may still write."""
         rest = bytearray()
         while len(rest) <= _PIPE_SIZE and (data := self.carry()):
             rest += data
         return bytes(rest)
 
-    def hand_over(self) -> None:
-        """Lets the processes that outlive the command go on writing.
-
-        A pipe is let go of, so that its reader need not wait for them.
-        """
-        if self.is_open:
-            os.set_blocking(self._reader, True)
-            goes_on = self.is_terminal or stat.S_ISREG(os.fstat(self._destination).st_mode)
-            start_cat(self._reader, self._destination if goes_on else None)
+    def carry_in_background(self) -> None:
+        """Leaves a process that passes on the output of those that outlive the command, and ends with them."""
+        if not self.is_open or os.fork():
+            return
+        try:
+            for number in FORWARDED:  # The writers may survive these.
+                signal.signal(number, signal.SIG_IGN)
+            # A pipe that stayed open here would keep its other end waiting.
+            for descriptor in {*map(int, names_in("/proc/self/fd"))} - {self._reader, self._destination}:
+                with suppress(OSError):
+                    os.close(descriptor)
+            os.chdir("/")
+            while self.is_open:
+                select.select([self], [], [])
+                self.carry()
+        finally:
+            os._exit(0)
 
     def _write(self, data: bytes) -> bool:
         self.ends_a_line = data.endswith(b"\n")

@@ -1,4 +1,4 @@
-"""Works out which Python a command will run, without running anything."""
+"""Works out which Python a command uses, with which variables and in which folder."""
 
 from __future__ import annotations
 
@@ -7,9 +7,14 @@ import os
 import re
 import shlex
 import shutil
+import time
 from contextlib import suppress
 from typing import Mapping, NamedTuple, Sequence
 
+from envdoctor.errors import InputError
+from envdoctor.launch.dry_run import Call
+from envdoctor.launch.managers import MANAGERS, call_of_manager
+from envdoctor.launch.shells import SHELLS, calls_of_shell
 from envdoctor.probes.system import first_group, read_text
 
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*[dmt]?")
@@ -18,46 +23,144 @@ _WRAPPERS = re.compile(
     r"nice|ionice|nohup|setsid|stdbuf|time|timeout|taskset|numactl|chrt|xvfb-run|srun|mpirun|mpiexec"
     r"|tini|docker-init|dumb-init|gosu|su-exec|setpriv|nvidia_entrypoint\.sh"
 )
+# These are written in Python, and run the job in another environment, which they may have to build.
+_OTHER_MANAGERS = ("hatch", "pipx", "tox", "nox")
 _ENV_OPTIONS = ["ignore-environment", "unset=", "chdir=", "split-string=", "debug"]
-_MOST_HOPS = 8
+# Two processes of one Python find the same libraries if they agree on these.
+_SEARCH_VARIABLES = (
+    "PYTHONPATH",
+    "PYTHONNOUSERSITE",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "CUDA_VISIBLE_DEVICES",
+)
+_MOST_CALLS = 64  # A script may start itself.
 _SCRIPT_HEAD = 4096
+_DEFAULT_SECONDS = 120
 
 
 class Target(NamedTuple):
-    python: str | None
-    """None where the command has no interpreter of its own."""
+    python: str
+    """Empty until an interpreter is found."""
     variables: dict[str, str]
-    """As `env` leaves them."""
     folder: str = "."
+    doubt: str = ""
+    """Why this is only a guess, if it is."""
+
+    def is_like(self, other: Target) -> bool:
+        return (
+            os.path.realpath(os.path.dirname(self.python)) == os.path.realpath(os.path.dirname(other.python))
+            and os.path.realpath(self.python) == os.path.realpath(other.python)
+            and all(self.variables.get(name) == other.variables.get(name) for name in _SEARCH_VARIABLES)
+        )
 
 
-def find_target(command: Sequence[str], variables: Mapping[str, str]) -> Target:
-    target = Target(None, dict(variables))
-    for _ in range(_MOST_HOPS):
-        path = _locate(command[0], target) if command else None
-        if path is None:
+def find_target(command: Sequence[str], variables: Mapping[str, str], timeout: float | None = None) -> Target:
+    """Where the command shows no Python, the answer is the one on its PATH, marked as a guess."""
+    deadline = time.monotonic() + (timeout or _DEFAULT_SECONDS)
+    waiting, ends = [Call(command, dict(variables))], []
+    for _ in range(_MOST_CALLS):
+        if not waiting:
             break
-        name, arguments = os.path.basename(path), command[1:]
-        if _PYTHON.fullmatch(name):
-            return target._replace(python=path)
-        if name == "env":
-            command, target = _past_env(arguments, target)
-        elif _WRAPPERS.fullmatch(name):
-            starts = (position for position, word in enumerate(arguments) if _locate(word, target))
-            command = arguments[next(starts, len(arguments)) :]
+        step = _follow(waiting.pop(0), deadline)
+        if isinstance(step, Target):
+            ends.append(step)
         else:
-            command = _interpreter_line(path)
-    return target
+            waiting[:0] = step
+    ends += [Target("", call.variables, call.folder, "the command is too long to follow") for call in waiting]
+    found = [each for each in ends if each.python]
+    if not found:
+        return _python_on_path(ends[-1])
+    if waiting or not all(each.is_like(found[-1]) for each in found):
+        return found[-1]._replace(doubt="the command uses more than one Python environment")
+    return found[-1]
 
 
-def _locate(program: str, target: Target) -> str | None:
-    place = os.path.join(target.folder, program) if "/" in program else program
-    path = shutil.which(place, path=target.variables.get("PATH", os.defpath))
+def target_of_process(
+    executable: str, words: Sequence[str], variables: dict[str, str], folder: str
+) -> Target | None:
+    """None unless this running process is a Python, other than that of an environment manager."""
+    if not words or not _PYTHON.fullmatch(os.path.basename(executable)):
+        return None
+    call = Call(words, variables, folder)
+    # Only the first word shows a virtual environment, because the kernel resolves its symlink.
+    path = _locate(words[0], call)
+    script = os.path.basename("".join(_split_python_options(words[1:])[1][:1]))
+    if not path or os.path.realpath(path) != executable or script in (*MANAGERS, *_OTHER_MANAGERS):
+        return None
+    return _python_target(path, call)
+
+
+def _follow(call: Call, deadline: float) -> Target | list[Call]:
+    """One step: the calls that this one leads to, or where it ends."""
+    unknown = Target("", call.variables, call.folder, call.doubt)
+    path = _locate(call.words[0], call) if call.words else None
+    if path is None:
+        return unknown
+    name, program, arguments = os.path.basename(path), [path], call.words[1:]
+    if _PYTHON.fullmatch(name):
+        flags, rest = _split_python_options(arguments)
+        if "m" not in flags or not rest or rest[0] not in (*MANAGERS, *_OTHER_MANAGERS):
+            return _python_target(path, call)
+        name, program, arguments = rest[0], [path, "-m", rest[0]], rest[1:]
+    if name in MANAGERS:
+        inner = call_of_manager(name, program, call._replace(words=arguments), deadline)
+        return [inner] if inner else unknown
+    if name in _OTHER_MANAGERS:
+        return unknown._replace(doubt=f"{name} chooses an environment of its own")
+    if name in SHELLS:
+        return calls_of_shell(call._replace(words=[path, *arguments]), deadline)
+    if name == "env":
+        return [_after_env(arguments, call)]
+    if _WRAPPERS.fullmatch(name):
+        starts = (position for position, word in enumerate(arguments) if _locate(word, call))
+        return [call._replace(words=arguments[next(starts, len(arguments)) :])]
+    interpreter = _interpreter_line(path)
+    return [call._replace(words=[*interpreter, path, *arguments])] if interpreter else unknown
+
+
+def _locate(program: str, call: Call | Target) -> str | None:
+    folders = call.variables.get("PATH", os.defpath).split(":")
+    place = os.path.join(call.folder, program) if "/" in program else program
+    path = shutil.which(place, path=":".join(os.path.join(call.folder, folder) for folder in folders))
     return path and os.path.abspath(path)
 
 
-def _past_env(arguments: Sequence[str], target: Target) -> tuple[list[str], Target]:
-    variables, folder = dict(target.variables), target.folder
+def _python_on_path(target: Target) -> Target:
+    for name in ("python", "python3"):
+        path = _locate(name, target)
+        if path and "python2" not in os.path.realpath(path):  # As it is on some old systems.
+            return target._replace(python=path, doubt=target.doubt or "no Python was found in the command")
+    raise InputError("there is no python or python3 on PATH. Name one with --python.")
+
+
+def _split_python_options(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The letters of the interpreter's own options, and the words from the script or module on."""
+    letters, rest = "", list(arguments)
+    while rest and (option := re.fullmatch(r"-(?=.)([^cmWX-]*)([cmWX-]?)(.*)", rest[0], re.DOTALL)):
+        flags, last, value = option.groups()
+        letters += flags + last
+        del rest[0]
+        if last in ("c", "m") or option[0] == "--":
+            return letters, [value, *rest] if value else rest
+        if (last and not value) or value == "check-hash-based-pycs":
+            del rest[:1]
+    return letters, rest
+
+
+def _python_target(python: str, call: Call) -> Target:
+    """The interpreter's flags become the variables that have the same effect on the probes."""
+    flags, variables = _split_python_options(call.words[1:])[0], dict(call.variables)
+    if "I" in flags or "E" in flags:
+        variables = {name: value for name, value in variables.items() if not name.startswith("PYTHON")}
+    if "I" in flags or "s" in flags:
+        variables["PYTHONNOUSERSITE"] = "1"
+    doubt = "`python -S` does not see the site-packages that the check saw" if "S" in flags else call.doubt
+    return Target(python, variables, call.folder, doubt)
+
+
+def _after_env(arguments: Sequence[str], call: Call) -> Call:
+    variables, folder = dict(call.variables), call.folder
     try:
         options, rest = getopt.getopt(list(arguments), "iu:C:S:v", _ENV_OPTIONS)
         for option, value in options:
@@ -68,12 +171,12 @@ def _past_env(arguments: Sequence[str], target: Target) -> tuple[list[str], Targ
             elif option in ("-C", "--chdir"):
                 folder = os.path.join(folder, value)
             elif option in ("-S", "--split-string"):
-                return _past_env([*shlex.split(value), *rest], Target(None, variables, folder))
+                return _after_env([*shlex.split(value), *rest], Call((), variables, folder, call.doubt))
     except (getopt.GetoptError, ValueError):
-        return [], target
+        return call._replace(words=())
     while rest and "=" in rest[0][1:]:
         name, _, variables[name] = rest.pop(0).partition("=")
-    return rest, Target(None, variables, folder)
+    return Call(rest, variables, folder, call.doubt)
 
 
 def _interpreter_line(script: str) -> list[str]:

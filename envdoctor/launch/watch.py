@@ -7,10 +7,11 @@ import select
 import signal
 import time
 from contextlib import suppress
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 from envdoctor.launch.oom import oom_kills
 from envdoctor.launch.process import SIGNAL_BASE, become, not_ignored
+from envdoctor.launch.process_tree import ProcessTree
 from envdoctor.launch.recording import Recording
 from envdoctor.launch.signals import FORWARDED, Forwarder
 from envdoctor.launch.streams import Stream, open_streams
@@ -18,7 +19,7 @@ from envdoctor.probes.supervisor import die_with_parent
 from envdoctor.probes.system import exit_code
 
 _ASKED_TO_STOP = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)
-_SECONDS_FOR_STRAGGLERS = 0.5  # Such as a `tee` of the command's, which ends just after it.
+_SECONDS_FOR_LATE_OUTPUT = 0.5  # A `tee` that the command started ends just after it, and may hold the error.
 
 
 class Ending(NamedTuple):
@@ -29,6 +30,7 @@ class Ending(NamedTuple):
     """During the run. None where the cgroup doesn't say."""
     ends_a_line: bool
     lost_output: bool = False
+    tree: ProcessTree | None = None
 
     @property
     def status(self) -> int:
@@ -45,7 +47,7 @@ def watch(command: Sequence[str]) -> Ending:
     forwarded = not_ignored(*FORWARDED)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, forwarded)
     child = _start(command, streams, mask)
-    forwarder = Forwarder(child)
+    forwarder, tree = Forwarder(child), ProcessTree(child)
 
     def resize(*_: object) -> None:
         for stream in streams:
@@ -53,13 +55,13 @@ def watch(command: Sequence[str]) -> Ending:
         with suppress(OSError):  # The terminal's own signal came before the new size.
             os.kill(child, signal.SIGWINCH)
 
-    signal.signal(signal.SIGWINCH, resize)
+    handlers: dict[int, Any] = {signal.SIGWINCH: signal.signal(signal.SIGWINCH, resize)}
     for number in forwarded:
-        signal.signal(number, lambda received, _: forwarder.forward(received))
+        handlers[number] = signal.signal(number, lambda received, _: forwarder.forward(received))
     signal.pthread_sigmask(signal.SIG_SETMASK, {*mask} - {signal.SIGCHLD})
-    code = _carry_until_ended(child, streams, output)
-    for number in (*forwarded, signal.SIGWINCH):
-        signal.signal(number, signal.SIG_DFL)
+    code = _carry_until_ended(child, streams, output, tree)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
     forwarder.dismiss_witness()
     kills = oom_kills()
     _carry_the_rest(streams, output)
@@ -69,6 +71,7 @@ def watch(command: Sequence[str]) -> Ending:
         None if kills is None or kills_before is None else kills - kills_before,
         all(stream.ends_a_line for stream in streams if 2 in stream.descriptors),
         any(stream.lost_output for stream in streams),
+        tree,
     )
 
 
@@ -82,7 +85,7 @@ def _start(command: Sequence[str], streams: list[Stream], mask: set[int | signal
                 for descriptor in stream.descriptors:
                     os.dup2(stream.writer, descriptor)
             signal.signal(signal.SIGCHLD, on_child)
-            for number in not_ignored(signal.SIGINT):
+            for number in not_ignored(*FORWARDED):
                 signal.signal(number, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             become(command)
@@ -93,34 +96,35 @@ def _start(command: Sequence[str], streams: list[Stream], mask: set[int | signal
     return child
 
 
-def _carry_until_ended(child: int, streams: list[Stream], output: Recording) -> int:
-    alarm, bell = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+def _carry_until_ended(child: int, streams: list[Stream], output: Recording, tree: ProcessTree) -> int:
+    wakeup, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     while True:
-        ended, status = os.waitpid(-1, os.WNOHANG)  # As pid 1, this reaps orphans too.
+        ended, status, usage = os.wait4(-1, os.WNOHANG)  # As pid 1, this reaps orphans too.
         if ended == child:
+            tree.largest_process = usage.ru_maxrss * 1024
             return exit_code(status)
         if not ended:
-            while not _carry(streams, output, alarm):
+            while not _carry(streams, output, wakeup, timeout=tree.sample_if_due()):
                 pass
-            os.read(alarm, 1024)
+            os.read(wakeup, 1024)
 
 
-def _carry(streams: list[Stream], output: Recording, *alarms: int, timeout: float | None = None) -> bool:
-    """Waits for output and passes it on. Tells whether an alarm has gone off."""
+def _carry(streams: list[Stream], output: Recording, *wakeups: int, timeout: float) -> bool:
+    """Waits for output and passes it on. Tells whether a signal has arrived."""
     readers = {stream.fileno(): stream for stream in streams if stream.is_open}
-    ready, _, _ = select.select([*readers, *alarms], [], [], timeout)
+    ready, _, _ = select.select([*readers, *wakeups], [], [], timeout)
     for reader in ready:
         if reader in readers:
             output.add(readers[reader].carry())
-    return any(alarm in ready for alarm in alarms)
+    return any(wakeup in ready for wakeup in wakeups)
 
 
 def _carry_the_rest(streams: list[Stream], output: Recording) -> None:
     for stream in streams:
         output.add(stream.carry_rest())
-    deadline = time.monotonic() + _SECONDS_FOR_STRAGGLERS
+    deadline = time.monotonic() + _SECONDS_FOR_LATE_OUTPUT
     while any(stream.is_open for stream in streams) and (left := deadline - time.monotonic()) > 0:
         _carry(streams, output, timeout=left)
     for stream in streams:
-        stream.hand_over()
+        stream.carry_in_background()

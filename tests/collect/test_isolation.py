@@ -107,7 +107,7 @@ def test_nothing_is_left_behind(patient, tmp_path, ending):
         if not isinstance(ending, str):
             process.send_signal(ending)
         assert process.stderr.read() == b""
-    assert ending != signal.SIGINT or process.returncode == 130
+    assert ending != signal.SIGINT or process.returncode == -signal.SIGINT
     eventually(lambda: all(map(is_gone, pids.read_text().split())))
     assert os.listdir(folder) == []
     assert sorted(patient.prefix.rglob("*")) == before

@@ -7,6 +7,7 @@ import pytest
 from support import lab
 from support.doctor import COMMAND, doctor
 from support.launching import script, started, wait_until
+from support.native import Patient
 
 SAY_STARTED = ["-c", "print('started')"]
 SKIP = {"ENVDOCTOR_SKIP": 1}
@@ -113,7 +114,7 @@ def test_sigterm_during_the_check_ends_the_probes_and_starts_nothing(stuck):
     with started("entrypoint", "--python", stuck, "--", "echo", "started") as process:
         wait_until(lambda: asked.exists() and asked.read_text())
         process.terminate()
-        assert (process.stdout.read(), process.wait()) == (b"", 143)
+        assert (process.stdout.read(), process.wait()) == (b"", -signal.SIGTERM)
 
 
 def test_a_full_standard_error_does_not_stop_it(patient):
@@ -138,6 +139,46 @@ def test_an_odd_command_ends_as_in_a_shell(tmp_path, text, mode, status, said):
     done = doctor("entrypoint", "--", tmp_path / "job", env=SKIP)
     assert done.returncode == status
     assert said in done.stderr
+
+
+@pytest.mark.parametrize("wrapper", [["entrypoint"], ["run", "--quick"]])
+def test_the_applications_pythonpath_is_checked_and_passed_on_but_not_imported(patient, tmp_path, wrapper):
+    app = tmp_path / "app"
+    for name in ("click", "rich", "packaging", "psutil", "signal", "pickle"):
+        script(app / f"{name}.py", "raise SystemExit('the wrong one')")
+    patient.site = app
+    patient.write("onnx/__init__.py")
+    patient.extension("onnx/onnx_cpp2py_export")
+    patient.register("onnx", "1.17.0", "onnx/__init__.py")
+    command = [patient.python, "-c", "import os; print(os.environ['PYTHONPATH'])"]
+    done = doctor(*wrapper, "--require", "onnx", "--", *command, env={"PYTHONPATH": app})
+    assert (done.returncode, done.stdout, done.stderr) == (0, f"{app}\n", "")
+
+
+def test_a_guess_is_called_one_when_something_is_required(healthy):
+    path = {"PATH": f"{healthy.parent}:/usr/bin:/bin"}
+    done = doctor("entrypoint", "--require", "onnx", "--", "true", env=path)
+    assert done.returncode == 0
+    assert f"checked {healthy}, which is a guess" in done.stderr
+    assert doctor("entrypoint", "--", "true", env=path).stderr == ""
+
+
+def test_require_judges_the_python_inside_a_shell_command(healthy, tmp_path):
+    other = Patient(tmp_path / "other")
+    line = f"cd {other.prefix} && . bin/activate && python -V"
+    options = ["--require", "onnx", "--save", "saved.json"]
+    path = {"PATH": f"{healthy.parent}:/usr/bin:/bin"}
+    done = doctor("entrypoint", *options, "--", "sh", "-c", line, env=path, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "onnx is absent" in done.stderr
+    assert (tmp_path / "saved.json").exists()
+
+
+def test_ctrl_c_during_start_up_prints_no_traceback(tmp_path):
+    interrupt = "lambda event, about: event == 'import' and about[0] == 'click' and os.kill(os.getpid(), 2)"
+    script(tmp_path / "sitecustomize.py", f"import os, sys; sys.addaudithook({interrupt})")
+    done = doctor("--version", env={"PYTHONPATH": tmp_path})
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
 
 
 def test_a_mistyped_option_is_a_usage_error():

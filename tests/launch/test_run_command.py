@@ -1,5 +1,6 @@
 import fcntl
 import os
+import re
 import shlex
 import signal
 import struct
@@ -14,8 +15,10 @@ import pytest
 from support import lab
 from support.doctor import doctor
 from support.launching import script, started, wait_until
+from support.native import library
 
 from envdoctor.findings import Finding
+from envdoctor.launch.gate import Outcome
 from envdoctor.launch.oom import oom_kills
 from envdoctor.launch.postmortem import report_death
 from envdoctor.launch.recording import Recording
@@ -23,6 +26,7 @@ from envdoctor.launch.watch import Ending
 from envdoctor.logs import explain_text
 
 RUN = ["run", "--no-check", "--"]
+OPTIONS = {"python": sys.executable, "require": (), "imports": (), "models": (), "plugins": ()}
 SEGFAULT = "import ctypes; print('step 1', flush=True); ctypes.string_at(0)"
 REPORT_SIGNALS = """
 import signal
@@ -89,30 +93,100 @@ def test_a_command_that_is_asked_to_stop_needs_no_explanation():
     with started(*RUN, "sh", "-c", "echo; exec sleep 100", stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.terminate()
-        assert (process.wait(), process.stderr.read()) == (143, b"")
+        assert (process.wait(), process.stderr.read()) == (-signal.SIGTERM, b"")
 
 
 def test_a_closed_pipe_ends_the_command_as_it_would_alone():
     with started(*RUN, "yes", stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert (process.wait(), process.stderr.read()) == (141, b"")
+        assert (process.wait(), process.stderr.read()) == (-signal.SIGPIPE, b"")
 
 
 @pytest.mark.parametrize("into_a_file", [False, True])
-def test_a_grandchild_neither_holds_it_up_nor_loses_its_pipe(tmp_path, into_a_file):
+def test_a_process_that_outlives_the_command_is_not_waited_for_and_loses_no_output(tmp_path, into_a_file):
     os.mkfifo(tmp_path / "go")
-    line = "(read _ < go; echo late; echo > survived) & echo early"
+    line = "(trap '' TERM; read _ < go; seq 100000) & echo early"
+    expected = b"early\n" + subprocess.check_output(["seq", "100000"])
     with open(tmp_path / "out", "w") as file:
         stdout = file if into_a_file else subprocess.PIPE
-        with started(
-            *RUN, "sh", "-c", line, cwd=tmp_path, stdout=stdout, stderr=subprocess.STDOUT
-        ) as process:
-            output, _ = process.communicate(timeout=60)
-    (tmp_path / "go").write_text("\n")
-    wait_until((tmp_path / "survived").exists)
-    if into_a_file:
-        wait_until(lambda: (tmp_path / "out").read_text() == "early\nlate\n")
-    assert (process.returncode, output) == (0, None if into_a_file else b"early\n")
+        with started(*RUN, "sh", "-c", line, cwd=tmp_path, stdout=stdout) as process:
+            assert process.wait() == 0
+            with open(tmp_path / "go", "w") as go:
+                os.killpg(process.pid, signal.SIGTERM)
+                go.write("\n")
+            assert into_a_file or process.stdout.read() == expected
+    wait_until(lambda: not into_a_file or (tmp_path / "out").read_bytes() == expected)
+
+
+def test_a_late_writer_holds_only_the_pipe_that_it_has(tmp_path):
+    os.mkfifo(tmp_path / "go")
+    line = "(read _ < go; echo late >&2) > /dev/null & echo early"
+    with started(*RUN, "sh", "-c", line, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        assert process.stdout.read() == b"early\n"
+        (tmp_path / "go").write_text("\n")
+        assert process.stderr.read() == b"late\n"
+
+
+def test_ctrl_c_ends_a_shell_loop():
+    loop = ["bash", "-c", 'for n in 1 2; do "$@"; done; echo went on', "bash"]
+    code = "import os, time; os.killpg(0, 2); time.sleep(100)"
+    with started(*RUN, sys.executable, "-c", code, before=loop, stderr=subprocess.DEVNULL) as shell:
+        assert (shell.stdout.read(), shell.wait()) == (b"", -signal.SIGINT)
+
+
+@pytest.mark.parametrize(("line", "code"), [("kill -ABRT $$", -6), ("kill -KILL $$", -9), ("exit 130", 130)])
+def test_it_ends_as_the_command_did_and_dumps_no_core_of_its_own(line, code):
+    allow_cores = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh"]
+    with started(*RUN, "sh", "-c", f"ulimit -c 0; {line}", before=allow_cores) as process:
+        assert os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT).si_code != os.CLD_DUMPED
+        assert process.wait() == code
+
+
+@pytest.mark.parametrize(
+    ("message", "fault"),
+    [
+        (
+            "Inconsistency detected by ld.so: dl-version.c: 204: _dl_check_map_versions: "
+            "Assertion `needed != NULL' failed!",
+            "loader.orphan-version-need",
+        ),
+        ("no kernel image is available for execution on the device", "arch.no-kernel-image"),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_a_cause_in_the_middle_of_long_output_is_found_and_saved(tmp_path, message, fault, end):
+    steps = "".join(f"step {number} loss=1.0 lr=0.0001{end}" for number in range(120_000))
+    (tmp_path / "output").write_bytes(f"{steps}{message}{end}{steps}".encode())
+    done = doctor(*RUN, "sh", "-c", "cat output; exit 1", cwd=tmp_path)
+    assert f"Root cause: {fault}" in done.stderr
+    log = Path(done.stderr.split()[-1]).read_text()
+    assert (log.count(message), explain_text(log).cause.id) == (1, fault)
+    assert len(log) < 4 << 20
+
+
+def test_after_a_crash_the_python_that_ran_is_examined(patient, tmp_path):
+    patient.write("onnx/__init__.py")
+    library(tmp_path / "libgone.so.1", "int gone(void) { return 0; }")
+    patient.extension("onnx/onnx_cpp2py_export", "int gone(void);", "gone();", [tmp_path / "libgone.so.1"])
+    patient.register("onnx", "1.17.0", "onnx/__init__.py")
+    (tmp_path / "libgone.so.1").unlink()
+    # The job goes on until envdoctor has sampled it, which shows as reads in /proc.
+    code = """
+import os, sys, time
+data = b"x" * (200 << 20)
+def reads(): return int(open(f"/proc/{sys.argv[1]}/io").read().split()[5])
+for _ in range(5):
+    before = reads()
+    while reads() == before: time.sleep(0.05)
+import onnx.onnx_cpp2py_export
+"""
+    hidden = f'for n in 1; do {patient.python} -c "$0" $PPID; done; exit 1'
+    done = doctor("run", "--quick", "--", "sh", "-c", hidden, code)
+    assert f"Checking {patient.python}, which the command ran." in done.stderr
+    assert "Confirmed in this environment" in done.stderr
+    assert f"bundle --python {patient.python} " in done.stderr
+    peak = re.search(r"Peak memory: about (\d+) MiB in these 2 processes.\n  sh\n    python\n", done.stderr)
+    assert 200 <= int(peak[1]) < 260
 
 
 def test_require_keeps_the_command_from_starting(patient):
@@ -123,7 +197,7 @@ def test_require_keeps_the_command_from_starting(patient):
 
 def test_a_segfault_is_explained_and_the_bundle_line_works(patient, tmp_path):
     done = doctor("run", "--", patient.python, "-c", SEGFAULT, cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (139, "step 1\n")
+    assert (done.returncode, done.stdout) == (-signal.SIGSEGV, "step 1\n")
     assert "Root cause: host.native-crash" in done.stderr
     line = shlex.split(done.stderr.splitlines()[-1])
     log = Path(line[-1])
@@ -153,8 +227,7 @@ def test_a_bug_of_the_program_is_called_one():
 def test_the_cgroup_tells_the_oom_killer_from_another_kill(capsys, code, kills, said):
     output = Recording()
     output.add(b"Killed\n" if code > 0 else b"")
-    options = {"python": None, "require": (), "imports": (), "models": (), "plugins": ()}
-    report_death(["job"], Ending(code, output, kills, True), (), options)
+    report_death(["job"], Ending(code, output, kills, True), Outcome(), OPTIONS)
     error = capsys.readouterr().err
     assert [each for each in said if each not in error] == []
 
@@ -176,6 +249,7 @@ def test_the_count_of_oom_kills_is_found(tmp_path, groups, file, expected):
 
 def test_a_long_run_keeps_its_start_its_errors_and_its_end_in_constant_memory():
     recording, chatter = Recording(), b"step 12 loss 0.5\n" * 3000
+    explain_text("OSError: loads the scanner's tables")
     tracemalloc.start()
     try:
         for line in (b"first\n", b"OSError: in between\n", b"OSError: in between\n"):
@@ -188,7 +262,7 @@ def test_a_long_run_keeps_its_start_its_errors_and_its_end_in_constant_memory():
     recording.add(b"last")
     lines = recording.contents().splitlines()
     assert (lines[0], lines.count(b"OSError: in between"), lines[-1]) == (b"first", 1, b"last")
-    assert peak < 6_000_000  # A tenth of the output.
+    assert peak < 8_000_000  # The output is 60 MB.
 
 
 @pytest.mark.lab
@@ -231,7 +305,6 @@ def test_lost_output_is_no_success():
 
 def test_a_silent_failure_points_to_the_checks_errors(capfd):
     checked = [Finding("driver.missing", "error", "There is no driver")]
-    options = {"python": sys.executable, "require": (), "imports": (), "models": (), "plugins": ()}
-    report_death(["false"], Ending(1, Recording(), None, True), checked, options)
+    report_death(["false"], Ending(1, Recording(), None, True), Outcome(findings=checked), OPTIONS)
     said = capfd.readouterr().err
     assert "There is no driver  [driver.missing]" in said and "No environment fault" not in said
