@@ -1,4 +1,7 @@
-"""The last step of an image's build, which the image's own Python runs."""
+"""The last step of an image's build, which the image's own Python runs.
+
+With --launcher it only writes the `envdoctor` command, for a virtual environment where pip has installed it.
+"""
 
 import compileall
 import subprocess
@@ -7,8 +10,17 @@ import venv
 from pathlib import Path
 
 HOME = "/opt/envdoctor"
-# -I keeps the image's PYTHONPATH and user site-packages out of the doctor.
-_LAUNCHER = f"#!{HOME}/bin/python -I\nfrom envdoctor.cli import main\n\nmain()\n"
+_STOP_SIGNALS = (1, 2, 3, 15)  # SIGHUP, SIGINT, SIGQUIT and SIGTERM.
+_BLOCK_SIGNALS = "--block-signal=" + ",".join(map(str, _STOP_SIGNALS))
+_LAUNCHER = f"""\
+import _signal
+
+_signal.pthread_sigmask(_signal.SIG_BLOCK, {_STOP_SIGNALS})
+
+from envdoctor.__main__ import main
+
+main(blocked={_STOP_SIGNALS})
+"""
 _LIBRARY_FOLDERS = ("nvidia/*/lib", "tensorrt_libs")
 
 
@@ -19,12 +31,25 @@ def install_envdoctor(home: Path) -> None:
     subprocess.run([*pip, "--target", str(site), "-r", str(home / "pip/envdoctor.txt")], check=True)
     (site / "envdoctor.pth").write_text(f"{home / 'src'}\n")
     compileall.compile_dir(home / "src", quiet=1)  # A container may be unable to write bytecode.
+    install_launcher(home)
+
+
+def install_launcher(home: Path) -> None:
+    """Writes an `envdoctor` command that is fit to be pid 1, and puts it on PATH."""
+    # -I keeps the application's PYTHONPATH, PYTHONHOME and user site-packages out of the doctor.
+    interpreter = f"{home}/bin/python -I"
+    # The kernel drops a signal to pid 1 that is neither handled nor blocked, and Python is slow to start.
+    # So `env` blocks them first, which it can from coreutils 8.31 on.
+    env = ["/usr/bin/env", _BLOCK_SIGNALS, "true"]
+    if Path(env[0]).exists() and subprocess.run(env, stderr=subprocess.DEVNULL).returncode == 0:
+        interpreter = f"{env[0]} -S {_BLOCK_SIGNALS} {interpreter}"
     launcher, link = home / "bin/envdoctor", Path("/usr/local/bin/envdoctor")
-    launcher.write_text(_LAUNCHER)
+    launcher.write_text(f"#!{interpreter}\n{_LAUNCHER}")
     launcher.chmod(0o755)
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(launcher)
+    if link != launcher:
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(launcher)
 
 
 def register_nvidia_wheels() -> None:
@@ -38,5 +63,8 @@ def register_nvidia_wheels() -> None:
 
 
 if __name__ == "__main__":
-    install_envdoctor(Path(HOME))
-    register_nvidia_wheels()
+    if sys.argv[1:] == ["--launcher"]:
+        install_launcher(Path(sys.prefix))
+    else:
+        install_envdoctor(Path(HOME))
+        register_nvidia_wheels()
