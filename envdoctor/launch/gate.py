@@ -63,18 +63,23 @@ def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
 
 
 def check_after_crash(target: Target, options: dict[str, Any]) -> Sequence[Finding]:
-    """The faults that a quick check finds. It prints nothing, and a check that fails has no findings."""
+    """The faults that a quick check finds. The caller prints them."""
     options = {**options, "quick": True, "save": None, "models": (), "plugins": ()}
     options["timeout"] = options["timeout"] or _SECONDS_AFTER_CRASH
+    options.pop("bad_setting", None)
 
     def check() -> Outcome:
         return Outcome(
             findings=[each for each in _check(target, options).findings if each.severity != "info"]
         )
 
-    with suppress(EnvdoctorError, OSError):
-        return _in_child(check, options).findings
-    return ()
+    try:
+        outcome = _in_child(check, options)
+    except Exception as error:
+        outcome = _not_checked(error)
+    if outcome.status:
+        say(f"warning: {outcome.reason}")
+    return outcome.findings
 
 
 def names_its_target(options: dict[str, Any]) -> bool:

@@ -14,7 +14,6 @@ from typing import Iterator
 from envdoctor.launch.dry_run import STAND_IN, Call, printed_calls, run
 from envdoctor.probes.system import read_text
 
-SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh")
 _LONGEST_SCRIPT = 1 << 16
 _FAILED = "envdoctor-set-up-failed"
 

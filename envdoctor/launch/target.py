@@ -14,10 +14,10 @@ from typing import Mapping, NamedTuple, Sequence
 from envdoctor.errors import InputError
 from envdoctor.launch.dry_run import Call
 from envdoctor.launch.managers import MANAGERS, call_of_manager
-from envdoctor.launch.shells import SHELLS, calls_of_shell
 from envdoctor.probes.system import first_group, read_text
 
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*[dmt]?")
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh")
 # Each starts a command that is named among its arguments.
 _WRAPPERS = re.compile(
     r"nice|ionice|nohup|setsid|stdbuf|time|timeout|taskset|numactl|chrt|xvfb-run|srun|mpirun|mpiexec"
@@ -108,7 +108,9 @@ def _follow(call: Call, deadline: float) -> Target | list[Call]:
         return [inner] if inner else unknown
     if name in _OTHER_MANAGERS:
         return unknown._replace(doubt=f"{name} chooses an environment of its own")
-    if name in SHELLS:
+    if name in _SHELLS:
+        from envdoctor.launch.shells import calls_of_shell
+
         return calls_of_shell(call._replace(words=[path, *arguments]), deadline)
     if name == "env":
         return [_after_env(arguments, call)]

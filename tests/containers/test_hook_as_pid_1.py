@@ -1,6 +1,9 @@
 """`entrypoint` and images/hook.sh, in real containers."""
 
+from pathlib import Path
+
 import pytest
+from support.doctor import COMMAND
 from support.engine import ON_THE_ENGINE, outcome_of
 from support.launching import script, wait_until
 
@@ -9,6 +12,7 @@ HOOK = "/opt/envdoctor/src/envdoctor/images/hook.sh"
 WAITS = 'trap "echo stopped; exit 7" TERM; echo "pid $$"; sleep 600 & wait'
 FORMS = {
     "command": ["envdoctor", "entrypoint", "--"],
+    "script of pip": ["/opt/pip/envdoctor", "entrypoint", "--"],
     "script": [HOOK],
     "entrypoint.d": ["/opt/nvidia/entrypoint"],
 }
@@ -25,6 +29,12 @@ def image(engine, built, tmp_path_factory):
     (folder / "nvidia/entrypoint.d/90-envdoctor.sh").symlink_to(HOOK)
     script(folder / "slow/python", "#!/bin/sh\nexec sleep 600\n")
     script(folder / "crashing/envdoctor", "#!/bin/sh\nexit 9\n")
+    script(
+        folder / "pip/envdoctor",
+        "#!/opt/envdoctor/bin/python\n" + Path(COMMAND).read_text().split("\n", 1)[1],
+    )
+    script(folder / "app/click.py", "raise SystemExit('the wrong click')\n")
+    script(folder / "app/tensorrt/__init__.py", "")
     return engine.derive("hooked", "served", files={f"/opt/{each.name}": each for each in folder.iterdir()})
 
 
@@ -33,10 +43,40 @@ def test_docker_stop_reaches_the_command_of_any_user_on_a_read_only_filesystem(e
     options = {"entrypoint": form, "read_only": True, "environment": {"ENVDOCTOR_REQUIRE": "onnxruntime-cpu"}}
     with engine.container(image, "sh", "-c", WAITS, **options) as container:
         container.start()
-        wait_until(container.logs)
+        wait_until(lambda: container.logs(stderr=False))
         container.stop(timeout=60)
         result = outcome_of(container)
-    assert (result.returncode, result.stdout, result.stderr) == (7, "pid 1\nstopped\n", "")
+    assert (result.returncode, result.stdout) == (7, "pid 1\nstopped\n")
+    assert len(result.stderr.splitlines()) == 1 and "a guess" in result.stderr
+
+
+@every_form
+def test_a_sigterm_during_start_up_is_obeyed(engine, image, form, tmp_path):
+    stop = "os.kill(1, 15)"
+    if "/opt/pip/envdoctor" in form:  # Here nothing of ours runs until Python has started.
+        stop = f"sys.addaudithook(lambda event, about: event == 'import' and about[0] == 'click' and {stop})"
+    early = script(tmp_path / "stop.pth", f"import os, sys; {stop}\n")
+    volumes = [f"{early}:/opt/envdoctor/lib/python3.11/site-packages/stop.pth"]
+    result = engine.run(image, "echo", "ran", entrypoint=form, volumes=volumes)
+    assert (result.returncode, result.stdout) == (143, "")
+
+
+@every_form
+@pytest.mark.parametrize("skip", ["0", "1"])
+def test_the_applications_pythonpath_reaches_the_check_and_the_command_only(engine, image, form, skip):
+    variables = {"PYTHONPATH": "/opt/app", "ENVDOCTOR_SKIP": skip}
+    result = engine.run(image, "printenv", "PYTHONPATH", entrypoint=form, environment=variables)
+    assert (result.returncode, result.stdout) == (0, "/opt/app\n")
+    assert "the wrong click" not in result.stderr
+    assert ("tensorrt" in result.stderr.lower()) == (skip == "0")
+
+
+def test_the_launcher_can_be_written_after_a_plain_pip_install(engine, image):
+    install = "/opt/envdoctor/bin/python -I -m envdoctor.images.install --launcher"
+    line = f"rm /usr/local/bin/envdoctor /opt/envdoctor/bin/envdoctor; {install} && envdoctor --version"
+    variables = {"PYTHONPATH": "/opt/app"}
+    result = engine.run(image, line, entrypoint=["sh", "-c"], user="root", environment=variables)
+    assert result.stdout.startswith("envdoctor, version")
 
 
 @every_form

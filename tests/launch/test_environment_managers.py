@@ -20,6 +20,12 @@ PROJECT = '[project]\nname = "job"\nversion = "1"\nrequires-python = ">=3.8"\nde
 SHOW_PREFIX = "import sys; print(sys.prefix)\n"
 
 
+def conda_forge():
+    packages = ["conda", "mamba", "micromamba", "pixi"]
+    create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", *packages, "--prefix"]
+    return lab.kept("conda", packages, lambda folder: subprocess.run([*create, folder], check=True)) / "bin"
+
+
 class Project:
     def __init__(self, home):
         self.home = home
@@ -162,10 +168,7 @@ def test_a_manager_that_is_written_in_python(project, manager, create):
     ],
 )
 def test_conda_and_its_kind_with_their_activation_scripts(project, line):
-    packages = ["conda", "mamba", "micromamba"]
-    create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", *packages, "--prefix"]
-    tools = lab.kept("conda", packages, lambda folder: subprocess.run([*create, folder], check=True))
-    project.add_programs(*(tools / "bin" / name for name in packages))
+    project.add_programs(*(conda_forge() / name for name in ("conda", "mamba", "micromamba")))
     prefix = project.home / "envs/job"
     venv.create(prefix, symlinks=True)
     script(prefix / "conda-meta/history", "")
@@ -173,3 +176,15 @@ def test_conda_and_its_kind_with_their_activation_scripts(project, line):
     line = line.format(prefix=prefix, home=project.home)
     project.assert_is_found(line)
     assert project.target(line).variables["LD_LIBRARY_PATH"] == "/cuda"
+
+
+@pytest.mark.lab
+def test_pixi(project):
+    project.add_programs(conda_forge() / "pixi")
+    platform = "linux-64" if os.uname().machine == "x86_64" else "linux-aarch64"
+    script(Path("pixi.toml"), f'[workspace]\nname = "job"\nchannels = []\nplatforms = ["{platform}"]\n')
+    project.run("pixi lock")
+    project.assert_is_not_created("pixi run python show.py")
+    project.run("pixi install")
+    venv.create(".pixi/envs/default", symlinks=True)
+    project.assert_is_found("pixi run --frozen -e default python show.py")
