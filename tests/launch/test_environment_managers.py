@@ -17,6 +17,7 @@ from envdoctor.errors import InputError
 from envdoctor.launch.target import find_target
 
 PROJECT = '[project]\nname = "job"\nversion = "1"\nrequires-python = ">=3.8"\ndependencies = []\n'
+BOOKKEEPING = (".lock", ".gitignore", ".condapackageignore")
 SHOW_PREFIX = "import sys; print(sys.prefix)\n"
 
 
@@ -47,8 +48,8 @@ class Project:
         return subprocess.check_output(shlex.split(line), env=self.variables, text=True).strip()
 
     def files(self):
-        """Lock files and caches aside."""
-        paths = [path for path in self.home.rglob("*") if not path.is_dir() and path.name != ".lock"]
+        """Those of the project and of its environments."""
+        paths = [path for path in self.home.rglob("*") if not path.is_dir() and path.name not in BOOKKEEPING]
         kept = [path for path in paths if "job" in str(path.relative_to(self.home))]
         return {path: path.lstat().st_mtime_ns for path in kept if path.suffix != ".pyc"}
 

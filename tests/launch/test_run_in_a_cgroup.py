@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import click
@@ -6,19 +5,14 @@ import pytest
 from support.engine import ON_THE_ENGINE, running_engine
 
 import envdoctor
-from envdoctor import probes
 
 pytestmark = ON_THE_ENGINE
 
 
 @pytest.fixture(scope="module")
-def run_limited(tmp_path_factory):
+def run_limited():
     """`envdoctor run` as pid 1 of a read-only container with little memory."""
-    # In a checkout, probes/ lies beside the package.
-    staged = tmp_path_factory.mktemp("installed")
-    for module in (envdoctor, probes):
-        shutil.copytree(module.__path__[0], staged.joinpath(*module.__name__.split(".")), dirs_exist_ok=True)
-    folders = [str(staged), str(Path(click.__file__).parents[1])]
+    folders = [str(Path(module.__file__).parents[1]) for module in (envdoctor, click)]
     options = {
         "volumes": {folder: {"bind": folder, "mode": "ro"} for folder in folders},
         "environment": {"PYTHONPATH": ":".join(folders)},
