@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Guard a container's start: do the quick check, then become the command.
 
-    It is silent when all is well, and otherwise warns on standard error and goes on. Only --require makes it
-    stop. Here --timeout is 30 by default.
+    It is silent when all is well, and otherwise warns on standard error and goes on. Only --require, --import,
+    --model and --plugin make it stop. Here --timeout is 30 by default.
 
     \b
     Example:

@@ -20,7 +20,8 @@ from envdoctor.cli.wrapping import WrappingCommand
 def command(arguments: tuple[str, ...], no_check: bool, **options: Any) -> None:
     """Check the command's Python, run the command, and explain it if it dies.
 
-    Only --require keeps the command from starting. Ends as the command does, with its status or its signal.
+    Only --require, --import, --model and --plugin can keep the command from starting.
+    Ends as the command does, with its status or its signal.
 
     \b
     Examples:

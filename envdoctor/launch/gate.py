@@ -53,9 +53,7 @@ def guard(command: Sequence[str], options: dict[str, Any]) -> Outcome:
         outcome = _not_checked(error)
     if not outcome.status:
         return outcome
-    if any(
-        name.strip(", ") for kind in ("require", "imports", "models", "plugins") for name in options[kind]
-    ):
+    if _requires_something(options):
         say(f"not starting the command: {outcome.reason}")
         return outcome
     say(f"warning: {outcome.reason}\nStarting the command anyway.")
@@ -92,6 +90,11 @@ def write_termination_log(path: str, outcome: Outcome) -> None:
     if os.path.isfile(path):
         with suppress(OSError), open(path, "wb") as log:
             log.write(text.encode(errors="replace")[:_LARGEST_TERMINATION_LOG])
+
+
+def _requires_something(options: dict[str, Any]) -> bool:
+    kinds = ("require", "imports", "models", "plugins")
+    return any(name.strip(", ") for kind in kinds for name in options[kind])
 
 
 def _not_checked(error: Exception) -> Outcome:
@@ -172,8 +175,7 @@ def _check_command(command: Sequence[str], options: dict[str, Any]) -> Outcome:
         return _conclude(_check(None, options))
     target = find_target(command, os.environ, options["timeout"])
     outcome = _conclude(_check(target, options))
-    is_required = any(options[name] for name in ("require", "imports", "models", "plugins"))
-    if target.doubt and (is_required or outcome.findings):
+    if target.doubt and (_requires_something(options) or outcome.findings):
         say(f"checked {target.python}, which is a guess: {target.doubt}. To choose the Python, use --python.")
     return outcome._replace(target=target)
 
@@ -185,7 +187,8 @@ def _check(target: Target | None, options: dict[str, Any]) -> Report:
     if target:
         options = {**options, "python": target.python}
         if target.folder != ".":
-            options["save"] = options["save"] and os.path.abspath(options["save"])
+            if options["save"] not in (None, "", "-"):
+                options["save"] = os.path.abspath(options["save"])
             options.update({name: [*map(os.path.abspath, options[name])] for name in ("models", "plugins")})
             os.chdir(target.folder)
         os.environ.clear()
