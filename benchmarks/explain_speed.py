@@ -12,8 +12,8 @@ import sys
 import time
 from typing import Callable
 
+from envdoctor.catalog.signatures import SIGNATURES
 from envdoctor.logs import Scanner
-from envdoctor.logs.signatures import SIGNATURES
 
 LAST_LINE = "\nImportError: libexample.so.1: cannot enable executable stack as shared object requires\n"
 SAMPLE_BYTES = 8_000_000  # More lines than the scanner remembers, so that repeating the sample is no help.

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Iterator
 
 from envdoctor.bundles.logfiles import copy_log
-from envdoctor.bundles.scrubbing import Scrubber
 from envdoctor.logs import Explanation, explain_stream
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 
 def logs_in(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -12,7 +12,7 @@ from typing import Callable
 from explain_speed import training, unique
 
 from envdoctor.bundles.logfiles import copy_log
-from envdoctor.bundles.scrubbing import Scrubber
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 KINDS: dict[str, Callable[[int], str]] = {
     "training output": training,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import string
 
-from envdoctor.bundles.random_tokens import without_random_tokens
+from envdoctor.snapshot.scrubbing.random_tokens import without_random_tokens
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 ALPHABETS = {

@@ -2,7 +2,8 @@
 
 import os
 
-__version__ = "0.1.0"
+from envdoctor.about import __version__ as __version__
+
 __all__ = ["EnvdoctorError", "Finding", "Fix", "InputError", "Report", "UnusableError", "check", "require"]
 
 # In a checkout, probes/ and images/ lie beside this folder and not in it.
@@ -13,11 +14,18 @@ if not os.path.isdir(os.path.join(__path__[0], "probes")):
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from envdoctor.api import check, require
-    from envdoctor.errors import EnvdoctorError, InputError, UnusableError
+    from envdoctor.api.report import Report, UnusableError
+    from envdoctor.errors import EnvdoctorError, InputError
     from envdoctor.findings import Finding, Fix
-    from envdoctor.report import Report
 
-_HOMES = {"check": "api", "require": "api", "Finding": "findings", "Fix": "findings", "Report": "report"}
+_HOMES = {
+    "check": "api",
+    "require": "api",
+    "Report": "api.report",
+    "UnusableError": "api.report",
+    "Finding": "findings",
+    "Fix": "findings",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,11 +12,6 @@ from envdoctor.errors import EnvdoctorError, InputError
 _BAD_PLACE = (FileExistsError, FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    with atomic_file(path) as file:
-        file.write(data)
-
-
 @contextmanager
 def atomic_file(path: str | os.PathLike[str], replace: bool = True) -> Iterator[IO[bytes]]:
     """A file that takes its place when the block ends well, readable by its owner alone."""

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Iterable, Literal, NamedTuple
 
+from envdoctor.probes.actions import Action
+
+JSON_SCHEMA = 1  # Of all that --json prints. Snapshots have a number of their own.
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -12,8 +16,31 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 @dataclass(frozen=True)
 class Fix:
     description: str
-    command: str | None = None
-    """A shell line to paste. Whatever came from outside is quoted."""
+    command: str | None = None  # A shell line to paste. Whatever came from outside is quoted.
+
+
+class Affected(NamedTuple):
+    """What a fault breaks."""
+
+    backends: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()  # These can't be imported at all.
+    files: tuple[str, ...] = ()  # Models and libraries that the user named.
+
+    @classmethod
+    def union(cls, parts: Iterable[Affected]) -> Affected:
+        return cls(*(tuple(dict.fromkeys(sum(field, ()))) for field in zip(*parts)))
+
+    def __or__(self, other: Affected) -> Affected:
+        return self.union([self, other])
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    def overlaps(self, other: Affected) -> bool:
+        return any(set(mine) & set(theirs) for mine, theirs in zip(self, other))
+
+    def covers(self, other: Affected) -> bool:
+        return all(set(mine) >= set(theirs) for mine, theirs in zip(self, other))
 
 
 @dataclass(frozen=True)
@@ -21,14 +48,22 @@ class Finding:
     id: str
     severity: Severity
     summary: str
-    backends: tuple[str, ...] = ()
+    affected: Affected = Affected()  # noqa: RUF009 (it is immutable)
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
-    named: tuple[str, ...] = ()
-    """The imports and files that it breaks."""
+    packages: tuple[str, ...] = ()  # Distributions: those that fail, then those that they do not fit.
+    files: tuple[
+        str, ...
+    ] = ()  # The libraries and models involved. A library that is absent has only its name.
+    failed_step: Action | None = None  # The step of a live probe that showed it.
+    is_detail: bool = False  # A note that only --verbose and JSON show.
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        return self.affected.backends
 
     def headline(self) -> Finding:
-        return Finding(self.id, self.severity, self.summary, self.backends)
+        return replace(self, evidence=(), fixes=())
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -36,6 +71,32 @@ class Finding:
             "severity": self.severity,
             "summary": self.summary,
             "backends": list(self.backends),
+            "packages": list(self.packages),
+            "files": list(self.files),
             "evidence": list(self.evidence),
-            "fixes": [{"description": fix.description, "command": fix.command} for fix in self.fixes],
+            "fixes": [vars(fix) for fix in self.fixes],
         }
+
+
+def finding(
+    severity: Severity,
+    fault: str,
+    summary: str,
+    *parts: Affected | str | Fix | None,
+    packages: Iterable[str | None] = (),
+    files: Iterable[str | None] = (),
+) -> Finding:
+    """Sorts `parts` by their type: what is affected, lines of evidence, and fixes. Empty ones are left out."""
+    return Finding(
+        fault,
+        severity,
+        summary,
+        Affected.union(part for part in parts if isinstance(part, Affected)),
+        tuple(part for part in parts if part and isinstance(part, str)),
+        tuple(part for part in parts if isinstance(part, Fix)),
+        tuple(dict.fromkeys(filter(None, packages))),
+        tuple(dict.fromkeys(filter(None, files))),
+    )
+
+
+error, warning, note = partial(finding, "error"), partial(finding, "warning"), partial(finding, "info")

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from .binary.elf import Elf
 from .binary.file import BinaryError
-from .environment import Environment
-from .records import Load, Problem
+from .records import Load, LoadProblem
+from .replay import Environment
 
 
 def find_better_copies(environment: Environment, load: Load) -> None:
@@ -28,7 +28,7 @@ def find_better_copies(environment: Environment, load: Load) -> None:
                 break
 
 
-def _cures(environment: Environment, path: str, problem: Problem) -> bool:
+def _cures(environment: Environment, path: str, problem: LoadProblem) -> bool:
     elf = environment.start.search.open(path)
     if not isinstance(elf, Elf) or elf.is_program or "/stubs/" in path:
         return False

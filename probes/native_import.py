@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
+from .actions import Action
 from .inventory.modules import locate
 from .protocol import Probe
 
@@ -27,4 +28,4 @@ def run(probe: Probe) -> None:
     if locate(package, [os.getcwd()]):
         sys.meta_path.insert(0, _WorkingFolderFinder(package))
         sys.path.append(os.getcwd())  # For its siblings. Last, so that they can hide nothing.
-    probe.step(f"import {module}", [], lambda: import_module(module).__name__)
+    probe.step(Action("import", module), [], lambda: import_module(module).__name__)

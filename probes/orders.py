@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from typing import Callable, Iterator
 
-from .build import Build
-from .environment import Environment
 from .loader.names import DRIVER_LIBRARIES
 from .protocol import import_own
 from .records import Order, Package
+from .replay import Environment, Replay
 
 
 def import_orders(
@@ -17,12 +16,16 @@ def import_orders(
     name: str,
     packages: dict[str, Package],
     may_borrow: bool,
-    survey: Callable[[Build], None] | None = None,
+    survey: Callable[[Replay], None] | None = None,
 ) -> list[Order]:
     """Replays only the orders that can differ: after those that supply what it lacks, or have another copy."""
     package = packages[name]
     own = _resolved(package)
-    others = {other: _resolved(each) for other, each in packages.items() if other != name and _works(each)}
+    # A package that has a library itself is a better supplier than one that imports that package.
+    ranked = sorted(packages, key=lambda other: any(map(packages.get, packages[other]["imports"] or ())))
+    others = {
+        other: _resolved(packages[other]) for other in ranked if other != name and _works(packages[other])
+    }
     path = package["path"]
     if not path:
         return []
@@ -57,11 +60,11 @@ def _after_own_preload(environment: Environment, name: str, package: Package) ->
     preload, lacking = getattr(import_own(f"backends.{name}"), "preload", None), lacking_libraries(package)
     if not preload or not lacking or not package["path"]:
         return
-    build = Build(environment, package["path"], environment.start, package)
-    call = preload(build)
-    borrowed = [load["name"] for load in build.trace.loads if not load["problems"]]
+    replay = Replay(environment, package["path"], environment.start, package)
+    call = preload(replay)
+    borrowed = [load["name"] for load in replay.trace.loads if not load["problems"]]
     if call and lacking & set(map(os.path.basename, borrowed)):
-        loads = environment.replay(name, package["path"], build.trace.process).record["loads"]
+        loads = environment.replay(name, package["path"], replay.trace.process).record["loads"]
         yield {"after": [], "call": call, "loads": loads, "borrowed": borrowed}
 
 

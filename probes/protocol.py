@@ -13,23 +13,22 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, Callable, NoReturn, Sequence, TypedDict, TypeVar
 
+from .actions import Action
+from .results import WrongResultError
+
 STEP_MARK = b"\0envdoctor: next step\0"  # Divides the probe's own output among its steps.
 _LONGEST_ERROR = 4000
 
 Result = TypeVar("Result")
 
 
-class Request(TypedDict):
+class ProbeRequest(TypedDict):
     probe: str  # A module of this package.
     arguments: dict[str, Any]
     channel: int
-    scratch: bool  # Whether it runs code that may write temporary files.
+    scratch_variables: list[str]  # These get a temporary folder. Empty if the probe writes nothing.
     use_gpu: bool
-    done: dict[str, bool]  # The steps that earlier processes took, and whether they passed.
-
-
-class WrongResultError(Exception):
-    """The computation ran, and its numbers are wrong."""
+    done: list[tuple[Action, bool]]  # The steps that earlier processes took, and whether they passed.
 
 
 def send(channel: int, message: dict[str, Any]) -> None:
@@ -46,19 +45,12 @@ def import_own(module: str) -> ModuleType:
         sys.dont_write_bytecode = before
 
 
-def compare(actual: Sequence[float], expected: Sequence[float], tolerance: float = 1e-3) -> None:
-    if len(actual) != len(expected):
-        raise WrongResultError(f"{len(actual)} values came back, and {len(expected)} were expected")
-    for position, (got, wanted) in enumerate(zip(actual, expected)):
-        if not abs(got - wanted) <= tolerance * max(1, abs(wanted)):  # Written so that NaN fails.
-            raise WrongResultError(f"value {position} is {got:.6g}, and should be {wanted:.6g}")
-
-
 class Probe:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ProbeRequest) -> None:
         self._request = request
         self.arguments = request["arguments"]
         self.use_gpu = request["use_gpu"]
+        self._done = {Action(*action): passed for action, passed in request["done"]}
         # The doctor answers on standard input, which no backend should be able to read or wait for.
         self._turn: int | None = os.dup(0) if self.use_gpu else None
         self._gpu_count = 0
@@ -68,24 +60,29 @@ class Probe:
         """Sets a field of the snapshot."""
         self._send(fact=fact, value=value)
 
-    def setup(
-        self, name: str, backends: Sequence[str], work: Callable[[], Result], on_gpu: bool = False
-    ) -> Result:
+    def setup(self, action: Action, backends: Sequence[str], work: Callable[[], Result]) -> Result:
         """A step that all later ones need. If it fails, the probe ends. It verifies no backend."""
-        passed, result = self._take(name, backends, work, on_gpu, essential=True)
+        passed, result = self._take(action, backends, work, verifies=False)
         if not passed:
             self._send(finished=True)
             raise SystemExit
         return result  # type: ignore[no-any-return]
 
-    def step(self, name: str, backends: Sequence[str], work: Callable[[], Any], on_gpu: bool = False) -> bool:
-        """A step that verifies `backends`, and records what `work` returns. Its name is unique in the probe.
+    def step(self, action: Action, backends: Sequence[str], work: Callable[[], Any]) -> bool:
+        """A step that verifies `backends`, and records what `work` returns. No two have the same action.
 
-        If it kills the process, a new process takes the setups again and goes on after it.
+        If it kills the process, a new process repeats the setups and goes on after it.
         """
-        if name in self._request["done"]:
-            return self._request["done"][name]
-        return self._take(name, backends, work, on_gpu, essential=False)[0]
+        if action in self._done:
+            return self._done[action]
+        return self._take(action, backends, work, verifies=True)[0]
+
+    def isolated_step(self, action: Action, backends: Sequence[str], work: Callable[[], Any]) -> bool:
+        """A step after whose failure a new process takes over, because a CUDA error can stick to its context."""
+        passed = self.step(action, backends, work)
+        if not passed and not self.is_done(action):
+            self.restart()
+        return passed
 
     def wait_for_gpus(self) -> int:
         """Returns their number once this probe may use them. CUDA is not started, so one can still be chosen."""
@@ -97,12 +94,12 @@ class Probe:
             self._turn = None
         return self._gpu_count
 
-    def is_done(self, name: str) -> bool:
+    def is_done(self, action: Action) -> bool:
         """Whether an earlier process took this step."""
-        return name in self._request["done"]
+        return action in self._done
 
     def restart(self) -> NoReturn:
-        """Goes on in a new process, as is needed after a CUDA error that sticks to its context."""
+        """Ends this process. The doctor starts another for the steps that are left."""
         raise SystemExit
 
     def import_package(self, name: str, backends: Sequence[str]) -> Any:
@@ -116,22 +113,22 @@ class Probe:
                     ctypes.CDLL(path)
             return importlib.import_module(name)
 
-        return self.setup(f"import {name}", backends, work)
+        return self.setup(Action("import", name), backends, work)
 
     def _take(
-        self, name: str, backends: Sequence[str], work: Callable[[], Any], on_gpu: bool, essential: bool
+        self, action: Action, backends: Sequence[str], work: Callable[[], Any], verifies: bool
     ) -> tuple[bool, Any]:
-        if on_gpu:
+        if action.on_gpu:
             self.wait_for_gpus()
         os.write(2, STEP_MARK)
-        self._send(step=name, backends=list(backends), on_gpu=on_gpu, essential=essential)
+        self._send(step=action, backends=list(backends), verifies=verifies)
         try:
             result = work()
         except (Exception, SystemExit) as error:
             outcome = "wrong" if isinstance(error, WrongResultError) else "failed"
             self._send(outcome=outcome, error=_describe(error))
             return False, None
-        self._send(outcome="passed", result=None if essential else result)
+        self._send(outcome="passed", result=result if verifies else None)
         return True, result
 
     def _send(self, **message: Any) -> None:

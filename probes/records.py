@@ -1,14 +1,18 @@
 """The facts that probes record. They make up a snapshot, which is validated against these types.
 
-Saved snapshots must open in every later release: a new field is Optional, and none is ever changed.
+Saved snapshots must open in every later release: a new field is Optional, and any other change needs a migration.
 """
 
 from typing import Any, Dict, List, Literal, Optional, TypedDict
 
+from .actions import ActionKind
+
 
 class GpuCode(TypedDict):
+    """The fatbins of a library that have the same targets. A fatbin holds the GPU code of one source file."""
+
     targets: List[str]  # Such as sm_90a for a cubin, and compute_90 for PTX.
-    containers: int
+    fatbins: int
     ptx_isa: Optional[str]
 
 
@@ -25,14 +29,15 @@ class Link(TypedDict):
     name: str
     requester: Optional[str]  # None for the name given to dlopen.
     path: Optional[str]
-    reason: str
+    reason: str  # Which step of the search found it, in words.
+    reused: bool  # Whether it was in the process already, so that there was no search.
     losers: List[str]  # Other copies on the search path.
 
 
 ProblemKind = Literal["missing", "bad-elf", "exec-stack", "orphan", "version", "symbol"]
 
 
-class Problem(TypedDict):
+class LoadProblem(TypedDict):
     kind: ProblemKind
     name: str  # The library that was asked for; empty for symbols that name none.
     requester: Optional[str]
@@ -53,7 +58,7 @@ class Load(TypedDict):
     backends: List[str]
     need: Need
     links: List[Link]
-    problems: List[Problem]
+    problems: List[LoadProblem]
 
 
 class Order(TypedDict):
@@ -139,9 +144,14 @@ class Survey(TypedDict):
 
 
 class Step(TypedDict):
-    name: str
+    """An action of a probe, and how it ended."""
+
+    kind: ActionKind
+    target: str
+    runtime: str
+    precision: str
+    gpu: Optional[int]
     backends: List[str]
-    on_gpu: bool
     outcome: Literal["passed", "failed", "wrong", "exited", "killed", "timeout", "flooded"]
     status: Optional[int]  # The exit status or the signal, if the process ended here.
     error: str

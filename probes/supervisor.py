@@ -12,32 +12,24 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
-from .protocol import Probe, Request, import_own, send
+from .protocol import Probe, ProbeRequest, import_own, send
 from .system import exit_code, names_in, read_bytes
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 _SECONDS_BETWEEN_LOOKS = 1
-# Where backends write when they run.
-_SCRATCH_VARIABLES = (
-    "TMPDIR",
-    "CUPY_CACHE_DIR",
-    "KERAS_HOME",
-    "TVM_FFI_CACHE_DIR",
-    "TORCHINDUCTOR_CACHE_DIR",
-)
 
 
 def supervise(argument: str) -> NoReturn:
-    request: Request = json.loads(argument)
+    request: ProbeRequest = json.loads(argument)
     os.set_inheritable(request["channel"], False)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     die_with_parent(signal.SIGTERM)
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Daemons that the probe starts become children of this process.
     with ExitStack() as cleanup:
-        if request["scratch"]:
-            _make_scratch_folder(cleanup)
+        if request["scratch_variables"]:
+            _make_scratch_folder(request["scratch_variables"], cleanup)
         worker = os.fork()
         if not worker:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -60,16 +52,16 @@ def _prctl(setting: int, value: int) -> None:
         ctypes.CDLL(None).prctl(setting, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def _make_scratch_folder(cleanup: ExitStack[Any]) -> None:
+def _make_scratch_folder(variables: list[str], cleanup: ExitStack[Any]) -> None:
     import tempfile
 
     with suppress(OSError):  # Where nothing can be written, nothing can be left.
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="envdoctor-"))
-        os.environ.update(dict.fromkeys(_SCRATCH_VARIABLES, folder))
+        os.environ.update(dict.fromkeys(variables, folder))
         tempfile.tempdir = folder
 
 
-def _work(request: Request) -> NoReturn:
+def _work(request: ProbeRequest) -> NoReturn:
     status = 1
     try:
         die_with_parent(signal.SIGKILL)

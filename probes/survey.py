@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator
+from functools import partial
+from typing import Container, Iterator
 
+from .actions import Action
 from .alternatives import find_better_copies
-from .backends import PACKAGES, SELF_SUFFICIENT
 from .binary.elf import Elf
-from .build import Build
-from .environment import Environment
 from .inventory.dependencies import absent_dependencies
 from .inventory.interpreter import describe_interpreter
 from .inventory.modules import extensions_under, find_shadow, locate, locate_import, needs_numpy_1
@@ -18,6 +17,7 @@ from .loader.names import DRIVER_LIBRARIES
 from .orders import import_orders, lacking_libraries
 from .protocol import Probe
 from .records import Load, Package, Shadow, Survey
+from .replay import Environment, Replay
 from .system import first_group
 
 _PROVIDERS_HOST = "libonnxruntime_providers_shared.so"
@@ -25,13 +25,17 @@ _TORCH_LIBRARY = re.compile(r"lib(torch|c10)\w*\.so")
 
 
 def run(probe: Probe) -> None:
-    paths = {name: locate(name) for name in probe.arguments.get("packages", PACKAGES)}
+    arguments = probe.arguments
+    paths = {name: locate(name) for name in arguments["packages"]}
     probe.record("present", [name for name, path in paths.items() if path])
-    imports, files = probe.arguments.get("imports", []), probe.arguments.get("files", [])
-    probe.record("survey", probe.setup("read the environment", [], lambda: survey(paths, imports, files)))
+    read = partial(survey, paths, arguments["borrowers"], arguments["imports"], arguments["files"])
+    probe.record("survey", probe.setup(Action("read-environment"), [], read))
 
 
-def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -> Survey:
+def survey(
+    paths: dict[str, str | None], borrowers: list[str], imports: list[str], files: list[str]
+) -> Survey:
+    """`borrowers` are the packages that may use libraries which another one has loaded."""
     environment = Environment()
     packages = {}
     for name, path in paths.items():
@@ -40,8 +44,8 @@ def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -
         elif environment.wheels.installing(name):
             packages[name] = environment.blank_record(name, None)
     for name, package in packages.items():
-        package["orders"] = import_orders(environment, name, packages, name not in SELF_SUFFICIENT)
-    imported = {name: _survey_import(environment, name) for name in imports}
+        package["orders"] = import_orders(environment, name, packages, name in borrowers)
+    imported = {name: _survey_import(environment, name, paths) for name in imports}
     opened = {path: _survey_file(environment, path) for path in files}
 
     numpy = locate("numpy")
@@ -59,6 +63,8 @@ def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -
     refused = {each["path"] for load in loads for each in load["problems"] if each["path"]}
     wanted = {os.path.basename(each["name"]) for load in loads for each in load["problems"] if each["name"]}
     wheels, libraries = environment.wheels, environment.libraries
+    copies = {name: libraries.copies(name) for name in sorted(wanted.union(DRIVER_LIBRARIES))}
+    in_wheels = {path for paths in copies.values() for path in paths if path in wheels.libraries}
     return {
         "python": describe_interpreter(wheels),
         "distributions": {
@@ -72,8 +78,10 @@ def survey(paths: dict[str, str | None], imports: list[str], files: list[str]) -
         "libraries": {
             path: libraries.describe(elf, path) for path, elf in environment.seen.items() if path in used
         },
-        "owners": {path: owner for path in sorted(used | refused) if (owner := libraries.owner(path))},
-        "copies": {name: libraries.copies(name) for name in sorted(wanted.union(DRIVER_LIBRARIES))},
+        "owners": {
+            path: owner for path in sorted(used | refused | in_wheels) if (owner := libraries.owner(path))
+        },
+        "copies": copies,
         "deleted": wheels.owners_of_deleted(wanted),
         "configured_folders": libraries.configured_folders,
         "unpredictable": environment.unpredictable,
@@ -86,19 +94,19 @@ def _all_loads(package: Package) -> Iterator[Load]:
         yield from order["loads"]
 
 
-def _complete(name: str, build: Build) -> Package:
+def _complete(name: str, replay: Replay) -> Package:
     """Adds what is found in the same way for every package."""
-    record, environment = build.record, build.environment
-    record["shadow"] = _shadow(environment, name, build.path)
+    record, environment = replay.record, replay.environment
+    record["shadow"] = _shadow(environment, name, replay.path)
     wheel = environment.wheels.by_name.get(record["distribution"] or "")
     if wheel:
-        record["absent_dependencies"] = absent_dependencies(build.path, wheel, environment.wheels)
+        record["absent_dependencies"] = absent_dependencies(replay.path, wheel, environment.wheels)
     # torch does not require NumPy, and imports it wherever it is installed.
     if name == "torch" or (wheel and "numpy" in wheel.dependencies):
-        record["imports"] = ["numpy"]
+        record["imports"] = [*(record["imports"] or ()), "numpy"]
     numpy = environment.wheels.by_name.get("numpy")
     if numpy and not numpy.version.startswith("1."):
-        users = (path for path in build.numpy_users if path in environment.seen)
+        users = (path for path in replay.numpy_users if path in environment.seen)
         record["numpy_1_only"] = [path for path in users if needs_numpy_1(environment.seen[path])]
     names = " ".join(os.path.basename(link["name"]) for load in record["loads"] for link in load["links"])
     record["cuda"] = record["cuda"] or first_group(r"\blib(?:cudart|cublas)\.so\.(\d+)", names)
@@ -110,21 +118,21 @@ def _shadow(environment: Environment, name: str, path: str) -> Shadow | None:
     return find_shadow(name, first, environment.wheels.sites)
 
 
-def _survey_import(environment: Environment, module: str) -> Package | None:
+def _survey_import(environment: Environment, module: str, known: Container[str]) -> Package | None:
     name, path = module.partition(".")[0], locate_import(module)
     if path is None:
         return None
-    if name in PACKAGES:  # What it loads is known, and is surveyed already.
+    if name in known:  # What it loads is known, and is surveyed already.
         return {**environment.blank_record(name, path), "imports": [name]}
     return _complete(name, environment.replay(name, path, survey=_load_modules))
 
 
 def _survey_file(environment: Environment, path: str) -> Package:
-    def load(build: Build) -> None:
+    def load(replay: Replay) -> None:
         host = os.path.join(os.path.dirname(path), _PROVIDERS_HOST)
         if os.path.basename(path).startswith("libonnxruntime_providers_") and os.path.exists(host):
-            build.trace.process.dlopen(host, globally=True)  # As ONNX Runtime does for its providers.
-        build.trace.load(path)
+            replay.trace.process.dlopen(host, globally=True)  # As ONNX Runtime does for its providers.
+        replay.trace.load(path)
 
     record = _complete("", environment.replay("", path, survey=load))
     torch = locate("torch")
@@ -136,14 +144,14 @@ def _survey_file(environment: Environment, path: str) -> Package:
     return record
 
 
-def _load_modules(build: Build) -> None:
+def _load_modules(replay: Replay) -> None:
     """Which of its modules a package imports is not known, so each is loaded on its own."""
-    for path in extensions_under(build.path):
-        trace = build.trace.fork()
+    for path in extensions_under(replay.path):
+        trace = replay.trace.fork()
         if _links_torch(trace.process.search.open(path)):
-            trace.process = build.environment.process_after(["torch"]).fork()
+            trace.process = replay.environment.process_after(["torch"]).fork()
         trace.load(path)
-        build.numpy_users.append(path)
+        replay.numpy_users.append(path)
 
 
 def _links_torch(file: object) -> bool:

@@ -19,7 +19,7 @@ Every id that `check`, `inspect` and `explain` report. `envdoctor explain FAULT-
 
 
 def reference() -> str:
-    faults = sorted(FAULTS.values())
+    faults = [FAULTS[name] for name in sorted(FAULTS)]
     rows = (f"| [{fault.id}](#{fault.id.replace('.', '')}) | {prose(fault.title)} |" for fault in faults)
     entries = (line for fault in faults for line in entry(fault))
     return "\n".join([INTRODUCTION, "| id | fault |", "| --- | --- |", *rows, *entries]) + "\n"

@@ -61,7 +61,7 @@ class Wheel:
             elf = Elf(archive.extract(names[0], folder))
             codes = read_gpu_code(elf)
         # Some containers are for one architecture only, and a few have stray extras.
-        best = max(codes, key=lambda code: (_majors(code["targets"]), code["containers"]), default=None)
+        best = max(codes, key=lambda code: (_majors(code["targets"]), code["fatbins"]), default=None)
         return elf.needed, best["targets"] if best else []
 
     def floor(self, prefix: str) -> str:
@@ -106,7 +106,7 @@ def _onnxruntime(wheel: Wheel) -> Row:
     cuda_links, targets = wheel.library("_providers_cuda.so")
     links = " ".join(cuda_links + wheel.library("_providers_tensorrt.so")[0]) + wheel.text("/_ld_preload.py")
     return {
-        "onnxruntime_gpu": wheel.version,
+        "version": wheel.version,
         "cuda_major": _find(r"libcudart\.so\.(\d+)", links),
         "cuda_built_with": _find(r"cuda_version = '(\d+\.\d+)", wheel.text("/build_and_package_info.py")),
         "cudnn_major": _find(r"libcudnn\.so\.(\d+)", links),

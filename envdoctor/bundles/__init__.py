@@ -1,1 +1,1 @@
-"""Makes what was found safe to hand to others, and packs it."""
+"""Packs a report and logs into one zip, for a bug report."""

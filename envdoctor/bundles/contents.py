@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 from typing import Iterator
 
-from envdoctor.bundles.reading import SNAPSHOT_MEMBER
-from envdoctor.bundles.snapshots import encode_snapshot
+from envdoctor.bundles.repros import repro_files
+from envdoctor.diagnosis.report import Report
+from envdoctor.probes.actions import Action
 from envdoctor.probes.records import Step
-from envdoctor.render.terminal import printable
-from envdoctor.report import Report
-from envdoctor.repros import repro_files
+from envdoctor.snapshot.archive import SNAPSHOT_MEMBER
+from envdoctor.snapshot.files import encode_snapshot
+from envdoctor.snapshot.steps import describe
+from envdoctor.text import printable
 
 
 def members_of(report: Report) -> Iterator[tuple[str, bytes]]:
@@ -22,7 +24,7 @@ def members_of(report: Report) -> Iterator[tuple[str, bytes]]:
     yield "packages.txt", _as_text([f"{name}=={each['version']}" for name, each in distributions])
     steps = ((probe, step) for probe, steps in snapshot["steps"].items() for step in steps)
     yield "probes.txt", _as_text([line for probe, step in steps for line in _step_lines(probe, step)])
-    yield from repro_files(snapshot).items()
+    yield from repro_files(report).items()
 
 
 def as_json(document: object) -> bytes:
@@ -35,5 +37,5 @@ def _as_text(lines: list[str]) -> bytes:
 
 def _step_lines(probe: str, step: Step) -> Iterator[str]:
     status = "" if step["status"] is None else f" ({step['status']})"
-    yield f"{probe}: {step['name']}: {step['outcome']}{status}"
+    yield f"{probe}: {describe(Action.of(step))}: {step['outcome']}{status}"
     yield from (f"    {line}" for text in (step["output"], step["error"]) for line in text.splitlines())

@@ -8,11 +8,11 @@ from typing import IO, Iterable, Iterator, NamedTuple
 
 from charset_normalizer import from_bytes
 
-from envdoctor.bundles.credentials import DANGLING_NAME, KEY_BEGINS, LONGEST_KEY
-from envdoctor.bundles.scrubbing import Scrubber
 from envdoctor.errors import InputError
 from envdoctor.logs import Explanation, Scanner
 from envdoctor.phrases import counted, memory
+from envdoctor.snapshot.scrubbing.credentials import DANGLING_NAME, KEY_BEGINS, LONGEST_KEY
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 KEPT_START = 1 << 30
 KEPT_END = 16 << 20

@@ -12,16 +12,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO, Any, Callable, Mapping, Sequence
 
-from envdoctor import __version__
+from envdoctor.about import __version__
 from envdoctor.bundles.contents import as_json, members_of
 from envdoctor.bundles.logfiles import copy_log
-from envdoctor.bundles.scrubbing import Scrubber
-from envdoctor.collect.snapshot import SCHEMA
+from envdoctor.diagnosis.report import Report
 from envdoctor.errors import EnvdoctorError, InputError
 from envdoctor.files import atomic_file
+from envdoctor.findings import JSON_SCHEMA
 from envdoctor.logs import Explanation
-from envdoctor.render.markdown import bundle_summary
-from envdoctor.report import Report
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 
 @dataclass
@@ -37,7 +36,7 @@ class Receipt:
 
     def manifest(self) -> dict[str, Any]:
         return {
-            "schema": SCHEMA,
+            "schema": JSON_SCHEMA,
             "envdoctor": __version__,
             "members": self.members,
             "logs": {name: explanation.to_dict() for name, explanation in self.logs.items()},
@@ -51,6 +50,7 @@ class Receipt:
 
 def write_bundle(
     check: Callable[[], Report],
+    summarize: Callable[[Receipt], str],
     logs: Sequence[str] = (),
     path: str | None = None,
     replace: bool = False,
@@ -61,6 +61,8 @@ def write_bundle(
     `variables` are those given to an image, whose secrets must go from the logs in that case too.
     """
     path = path or _unused_name()
+    if path == "-":
+        raise InputError("a bundle can't go to standard output. For a file of this name, write ./-")
     if os.path.lexists(path) and not replace:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
     if not os.path.isdir(os.path.dirname(path) or "."):
@@ -75,14 +77,20 @@ def write_bundle(
             scrubber = Scrubber(variables=variables)
             receipt = Receipt(path, None, why_no_snapshot=scrubber.text(str(error)))
         else:
-            scrubber = report.scrubber()
-            receipt = Receipt(path, report.scrubbed(scrubber))
+            scrubber = Scrubber(report.context.survey["distributions"], variables)
+            receipt = Receipt(path, Report.of(scrubber.snapshot(report.snapshot)))
         with atomic_file(path, replace) as file, zipfile.ZipFile(file, "w") as bundle:
-            _fill(bundle, receipt, sources, scrubber)
+            _fill(bundle, receipt, sources, scrubber, summarize)
     return receipt
 
 
-def _fill(bundle: zipfile.ZipFile, receipt: Receipt, logs: dict[str, IO[bytes]], scrubber: Scrubber) -> None:
+def _fill(
+    bundle: zipfile.ZipFile,
+    receipt: Receipt,
+    logs: dict[str, IO[bytes]],
+    scrubber: Scrubber,
+    summarize: Callable[[Receipt], str],
+) -> None:
     def add(name: str) -> zipfile.ZipInfo:
         receipt.members.append(name)
         member = zipfile.ZipInfo(name, time.gmtime()[:6])
@@ -99,8 +107,7 @@ def _fill(bundle: zipfile.ZipFile, receipt: Receipt, logs: dict[str, IO[bytes]],
         receipt.left_out += (f"{name}: {reason}" for reason in copied.left_out)
         if copied.explanation:
             receipt.logs[name] = copied.explanation
-    summary = bundle_summary(receipt.report, receipt.logs, receipt.left_out, receipt.why_no_snapshot)
-    bundle.writestr(add("summary.md"), summary)
+    bundle.writestr(add("summary.md"), summarize(receipt))
     bundle.writestr(add("manifest.json"), as_json(receipt.manifest()))
 
 

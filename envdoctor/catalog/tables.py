@@ -8,11 +8,12 @@ from __future__ import annotations
 import csv
 import os
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, Callable, NamedTuple, TypeVar
 
 from envdoctor.versions import Version, parse_version
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
+Row = TypeVar("Row")
 
 
 def read_table(name: str, folder: str = DATA) -> list[dict[str, str]]:
@@ -24,8 +25,31 @@ def words(cell: str) -> tuple[str, ...]:
     return () if cell in ("unknown", "none") else tuple(cell.split())
 
 
-def number(cell: str) -> int | None:
+def _number(cell: str) -> int | None:
     return int(cell) if cell.isdigit() else None
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "str": lambda cell: "" if cell == "unknown" else cell,
+    "int": int,
+    "int | None": _number,
+    "Version": parse_version,
+    "tuple[str, ...]": words,
+    "tuple[int, ...]": lambda cell: tuple(map(int, words(cell))),
+}
+
+
+def _table(name: str, kind: type[Row]) -> Callable[[], tuple[Row, ...]]:
+    """Each field of the row comes from the column of its name, parsed as its annotation says."""
+
+    @lru_cache(maxsize=None)
+    def rows() -> tuple[Row, ...]:
+        parsers = {field: _PARSERS[hint.__forward_arg__] for field, hint in kind.__annotations__.items()}
+        return tuple(
+            kind(*(parse(row[field]) for field, parse in parsers.items())) for row in read_table(name)
+        )
+
+    return rows
 
 
 class DriverRow(NamedTuple):
@@ -34,19 +58,6 @@ class DriverRow(NamedTuple):
     branch: int
     min_driver: str
     """The oldest driver that runs this CUDA, through minor-version compatibility."""
-
-
-@lru_cache(maxsize=None)
-def drivers() -> tuple[DriverRow, ...]:
-    return tuple(
-        DriverRow(
-            parse_version(row["cuda"]),
-            parse_version(row["bundled_linux_driver"]),
-            int(row["driver_branch"]),
-            row["min_linux_driver"],
-        )
-        for row in read_table("cuda_driver")
-    )
 
 
 class ToolkitRow(NamedTuple):
@@ -60,35 +71,10 @@ class ToolkitRow(NamedTuple):
     unverified: tuple[str, ...]
 
 
-@lru_cache(maxsize=None)
-def toolkits() -> tuple[ToolkitRow, ...]:
-    return tuple(
-        ToolkitRow(
-            parse_version(row["cuda"]),
-            int(row["min_sm"]),
-            int(row["max_sm"]),
-            words(row["added"]),
-            words(row["removed"]),
-            int(row["max_gcc"]),
-            parse_version(row["max_ptx_isa"]),
-            words(row["unverified"]),
-        )
-        for row in read_table("cuda_sm")
-    )
-
-
 class GpuRow(NamedTuple):
     name: str
     sm: int
     kind: str
-
-
-@lru_cache(maxsize=None)
-def gpus() -> tuple[GpuRow, ...]:
-    return tuple(
-        GpuRow(row["gpu"], int(row["compute_capability"].replace(".", "")), row["class"])
-        for row in read_table("gpus")
-    )
 
 
 class LibraryRow(NamedTuple):
@@ -101,28 +87,10 @@ class LibraryRow(NamedTuple):
     """Releases of the wheel to pin, oldest first."""
 
 
-@lru_cache(maxsize=None)
-def libraries() -> tuple[LibraryRow, ...]:
-    return tuple(
-        LibraryRow(
-            words(row["sonames"]), int(row["cuda_major"]), row["wheel"], row["conda"], words(row["releases"])
-        )
-        for row in read_table("libraries")
-    )
-
-
 class CudaErrorRow(NamedTuple):
     name: str
     old_number: int | None
     new_number: int
-
-
-@lru_cache(maxsize=None)
-def cuda_errors() -> tuple[CudaErrorRow, ...]:
-    return tuple(
-        CudaErrorRow(row["name"], number(row["old_number"]), int(row["new_number"]))
-        for row in read_table("cuda_errors")
-    )
 
 
 class DistroRow(NamedTuple):
@@ -134,27 +102,10 @@ class DistroRow(NamedTuple):
     default_python: Version
 
 
-@lru_cache(maxsize=None)
-def distros() -> tuple[DistroRow, ...]:
-    versions = ("glibc", "max_glibcxx", "max_cxxabi", "default_python")
-    return tuple(
-        DistroRow(row["distro"], row["version"], *(parse_version(row[column]) for column in versions))
-        for row in read_table("distros")
-    )
-
-
 class OnnxRow(NamedTuple):
     version: Version
     ir_version: int
     max_opset: int
-
-
-@lru_cache(maxsize=None)
-def onnx() -> tuple[OnnxRow, ...]:
-    return tuple(
-        OnnxRow(parse_version(row["onnx"]), int(row["ir_version"]), int(row["max_opset"]))
-        for row in read_table("onnx")
-    )
 
 
 class OnnxRuntimeRow(NamedTuple):
@@ -171,26 +122,6 @@ class OnnxRuntimeRow(NamedTuple):
     unverified: tuple[str, ...]
 
 
-@lru_cache(maxsize=None)
-def onnxruntime() -> tuple[OnnxRuntimeRow, ...]:
-    return tuple(
-        OnnxRuntimeRow(
-            parse_version(row["onnxruntime_gpu"]),
-            int(row["cuda_major"]),
-            parse_version(row["cuda_built_with"]),
-            int(row["cudnn_major"]),
-            int(row["tensorrt_major"]),
-            parse_version(row["tensorrt_built_with"]),
-            int(row["max_opset"]),
-            int(row["max_ir"]),
-            words(row["cubin_sm"]),
-            words(row["ptx_sm"]),
-            words(row["unverified"]),
-        )
-        for row in read_table("onnxruntime")
-    )
-
-
 class TensorRTRow(NamedTuple):
     version: Version
     cuda_majors: tuple[int, ...]
@@ -201,39 +132,11 @@ class TensorRTRow(NamedTuple):
     max_onnx_opset: int | None
 
 
-@lru_cache(maxsize=None)
-def tensorrt() -> tuple[TensorRTRow, ...]:
-    return tuple(
-        TensorRTRow(
-            parse_version(row["tensorrt"]),
-            tuple(map(int, words(row["cuda_majors"]))),
-            parse_version(row["recommended_cuda"]),
-            parse_version(row["cudnn"]),
-            number(row["min_sm"]),
-            number(row["max_onnx_opset"]),
-        )
-        for row in read_table("tensorrt")
-    )
-
-
 class TensorRTApiRow(NamedTuple):
-    names: tuple[str, ...]
+    api: str
     deprecated: Version
     removed: Version
     replacement: str
-
-
-@lru_cache(maxsize=None)
-def tensorrt_api() -> tuple[TensorRTApiRow, ...]:
-    return tuple(
-        TensorRTApiRow(
-            tuple(row["api"].split("; ")),
-            parse_version(row["deprecated"]),
-            parse_version(row["removed"]),
-            "" if row["replacement"] == "unknown" else row["replacement"],
-        )
-        for row in read_table("tensorrt_api")
-    )
 
 
 class TensorRTOpRow(NamedTuple):
@@ -258,3 +161,15 @@ def tensorrt_ops() -> tuple[TensorRTOpRow, ...]:
         )
         for row in read_table("tensorrt_ops")
     )
+
+
+drivers = _table("cuda_driver", DriverRow)
+toolkits = _table("cuda_sm", ToolkitRow)
+gpus = _table("gpus", GpuRow)
+libraries = _table("libraries", LibraryRow)
+cuda_errors = _table("cuda_errors", CudaErrorRow)
+distros = _table("distros", DistroRow)
+onnx = _table("onnx", OnnxRow)
+onnxruntime = _table("onnxruntime", OnnxRuntimeRow)
+tensorrt = _table("tensorrt", TensorRTRow)
+tensorrt_api = _table("tensorrt_api", TensorRTApiRow)

@@ -11,11 +11,11 @@ from typing import Any
 
 import click
 
-from envdoctor import __version__
+from envdoctor.about import __version__
 from envdoctor.errors import EnvdoctorError
 
 COMMANDS = ("check", "inspect", "explain", "run", "entrypoint", "bundle", "diff", "image")
-_BROKEN_PIPE = 141  # As a shell reports SIGPIPE.
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
 
 class _Commands(click.Group):
@@ -35,6 +35,8 @@ class _Commands(click.Group):
                 signal.signal(signal.SIGINT, signal.default_int_handler)
             return super().invoke(ctx)
         except KeyboardInterrupt:
+            if ctx.invoked_subcommand not in ("run", "entrypoint"):  # These stand in for their command.
+                sys.exit(_INTERRUPTED)
             from envdoctor.launch.process import die_of
 
             die_of(signal.SIGINT)
@@ -60,7 +62,7 @@ def _abandon_output() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from envdoctor.render.terminal import printable
+    from envdoctor.text import printable
 
     click.echo("envdoctor: " + "\n".join(map(printable, message.split("\n"))), err=True)
     sys.exit(status)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from envdoctor.cli.check_options import check_options
+from envdoctor.cli.checking import run_check
 from envdoctor.cli.options import json_option, option, print_json
-from envdoctor.launch.checking import run_check
+from envdoctor.collect.options import Options
 
 
 @click.command("bundle")
@@ -30,7 +29,7 @@ from envdoctor.launch.checking import run_check
 )
 @option("--force", is_flag=True, help="Replace the file if it exists.")
 @json_option
-def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: bool, **options: Any) -> None:
+def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: bool, options: Options) -> None:
     """Write one zip to attach to a bug report, with secrets and names scrubbed.
 
     Exits with 0 once the zip is written, whatever was found. If the environment can't be examined, the
@@ -41,15 +40,12 @@ def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: boo
       envdoctor bundle --log train.log -o report.zip
       envdoctor check --from report.zip --gpu H100
     """
-    from envdoctor.api import ask
-    from envdoctor.bundles.snapshots import check_save_target
     from envdoctor.bundles.writing import write_bundle
+    from envdoctor.render.markdown import bundle_summary
 
     # A mistyped option is refused now, or it would pass for an environment that can't be examined.
-    ask(**{name: options[name] for name in ("require", "ignore", "gpus", "driver")})
-    if options["save"]:
-        check_save_target(options["save"])
-    receipt = write_bundle(lambda: run_check(**options), logs, output, force, options["env"])
+    options = options.validated()
+    receipt = write_bundle(lambda: run_check(options), bundle_summary, logs, output, force, options.env)
     if as_json:
         print_json(receipt.to_dict())
         return

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import click
 
 from envdoctor.cli.check_options import check_options
+from envdoctor.cli.checking import run_check
 from envdoctor.cli.options import json_option, option, print_json
-from envdoctor.launch.checking import run_check
+from envdoctor.collect.options import Options
 
 
 @click.command("check")
@@ -23,7 +23,7 @@ from envdoctor.launch.checking import run_check
 )
 @json_option
 @option("-v", "--verbose", is_flag=True, help="Also show each library that gets loaded, and its GPU code.")
-def command(form: str, as_json: bool, verbose: bool, **options: Any) -> None:
+def command(form: str, as_json: bool, verbose: bool, options: Options) -> None:
     """Say whether an environment works, why not, and how to fix it.
 
     Exits with 0 if there is no error, 1 if there is, 2 on bad input, and 3 if the check could not be completed.
@@ -35,12 +35,14 @@ def command(form: str, as_json: bool, verbose: bool, **options: Any) -> None:
       envdoctor check --python .venv --gpu B200 --driver 580
     """
     as_json = as_json or form == "json"
-    to_stdout = options["save"] == "-"
+    to_stdout = options.save == "-"
     if to_stdout and (as_json or form != "text"):
         raise click.UsageError("--save - takes standard output, so it can't go with --json or --format")
-    report = run_check(**{**options, "save": None} if to_stdout else options)
+    report = run_check(options._replace(save=None) if to_stdout else options)
     if to_stdout:
-        click.echo(report.encoded_snapshot(), nl=False)
+        from envdoctor.snapshot.files import encode_snapshot
+
+        click.echo(encode_snapshot(report.scrubbed_snapshot()), nl=False)
     if as_json:
         print_json(report.to_dict())
     elif form == "markdown":

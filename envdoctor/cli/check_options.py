@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable
+from functools import wraps
+from typing import Any, Callable, Iterable
 
 import click
 
 from envdoctor.cli.options import CommaSeparated, hardware_options, option, together
+from envdoctor.collect.options import Options
 
 
 def _completing(module: str, table: str) -> Callable[..., Iterable[str]]:
@@ -31,8 +33,7 @@ python_option = option(
     help="The interpreter or environment to examine. By default, the one on PATH.",
 )
 
-# Each becomes the argument of `envdoctor.check` that has its name, but for `save`.
-check_options = together(
+_CHECK_OPTIONS = together(
     python_option,
     option("--image", metavar="REF", help="Examine a container image. Then --python is a path inside it."),
     option(
@@ -55,7 +56,7 @@ check_options = together(
         multiple=True,
         type=CommaSeparated(),
         metavar="BACKEND",
-        shell_complete=_completing("backends", "BACKENDS"),
+        shell_complete=_completing("packages", "BACKENDS"),
         help="Let only this backend decide the exit status. Repeatable.",
     ),
     option(
@@ -98,3 +99,15 @@ check_options = together(
     ),
     option("--timeout", type=float, metavar="SECONDS", help="The deadline of each step. By default 120."),
 )
+
+
+def check_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command its check's options as one argument, `options`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        command(
+            options=Options(**{name: given.pop(name) for name in Options._fields if name in given}), **given
+        )
+
+    return _CHECK_OPTIONS(with_options)

@@ -25,13 +25,13 @@ def command(paths: tuple[str, ...], verbose: bool, as_json: bool) -> None:
       envdoctor diff works.json fails.zip
       envdoctor diff nodes/*.json
     """
-    from envdoctor.comparison import compare
+    from envdoctor.diff import compare
 
     comparison = compare(paths)
     if as_json:
         print_json(comparison.to_dict())
     else:
-        from envdoctor.render.comparison import print_comparison
+        from envdoctor.render.diff import print_comparison
         from envdoctor.render.terminal import open_console
 
         print_comparison(open_console(), comparison, verbose)

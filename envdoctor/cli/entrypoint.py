@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from typing import Any
+from contextlib import suppress
 
 import click
 
 from envdoctor.cli.check_options import check_options
 from envdoctor.cli.options import option
 from envdoctor.cli.wrapping import WrappingCommand
+from envdoctor.collect.options import Options
 
 _DEFAULT_TIMEOUT = 30.0
+_LARGEST_TERMINATION_LOG = 4096  # Kubernetes keeps no more.
 
 
 @click.command("entrypoint", cls=WrappingCommand)
@@ -26,7 +29,12 @@ _DEFAULT_TIMEOUT = 30.0
 )
 @click.argument("arguments", nargs=-1, metavar="-- COMMAND...")
 def command(
-    arguments: tuple[str, ...], skip: bool, no_exec: bool, termination_log: str, **options: Any
+    arguments: tuple[str, ...],
+    skip: bool,
+    no_exec: bool,
+    termination_log: str,
+    options: Options,
+    bad_setting: str | None = None,
 ) -> None:
     """Guard a container's start: do the quick check, then become the command.
 
@@ -37,15 +45,22 @@ def command(
     Example:
       envdoctor entrypoint --require onnxruntime-cuda -- python serve.py
     """
-    from envdoctor.launch import gate, process
+    from envdoctor.cli import gate
+    from envdoctor.launch import process
 
     if not arguments and not no_exec:
         raise click.UsageError("give the command to start, after --")
     if not skip:
-        timeout = _DEFAULT_TIMEOUT if options["timeout"] is None else options["timeout"]
-        outcome = gate.guard(arguments, {**options, "quick": True, "timeout": timeout})
+        timeout = _DEFAULT_TIMEOUT if options.timeout is None else options.timeout
+        outcome = gate.guard(arguments, options._replace(quick=True, timeout=timeout), bad_setting)
         if outcome.status:
-            gate.write_termination_log(termination_log, outcome)
+            _write_termination_log(termination_log, outcome.in_full or outcome.reason)
             sys.exit(outcome.status)
     if not no_exec:
         process.become(arguments)
+
+
+def _write_termination_log(path: str, reason: str) -> None:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "wb") as log:
+            log.write(f"envdoctor: {reason}\n".encode(errors="replace")[:_LARGEST_TERMINATION_LOG])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.argument("source", metavar="LOG|-|FAULT-ID", required=False)
-@option("--check", is_flag=True, help="Check this environment too, to settle which cause applies.")
+@option("--check", is_flag=True, help="Check this environment too, to tell which cause applies.")
 @option(
     "--python", metavar="EXE_OR_PREFIX", help="The interpreter for --check. Default: your shell's python."
 )
@@ -39,7 +39,7 @@ def command(source: str | None, check: bool, python: str | None, as_json: bool) 
         return
     explanation = _read(source or "-")
     if check:
-        explanation = _settled(explanation, python)
+        explanation = _cross_checked(explanation, python)
     if as_json:
         print_json(explanation.to_dict())
         return
@@ -61,12 +61,13 @@ def _names_a_fault(source: str) -> bool:
 
 def _describe_fault(fault_id: str, as_json: bool) -> None:
     from envdoctor.catalog.faults import fault
+    from envdoctor.findings import JSON_SCHEMA
     from envdoctor.render.explanation import print_fault_page
     from envdoctor.render.terminal import open_console
 
     entry = fault(fault_id.lower())
     if as_json:
-        print_json({"schema": 1, **entry.to_dict()})
+        print_json({"schema": JSON_SCHEMA, **entry.to_dict()})
     else:
         print_fault_page(open_console(), entry)
 
@@ -81,10 +82,9 @@ def _read(path: str) -> Explanation:
         raise InputError(f"cannot read the log {path}: {error.strerror}") from error
 
 
-def _settled(explanation: Explanation, python: str | None) -> Explanation:
-    import envdoctor
-    from envdoctor.collect.interpreter import find_python
-    from envdoctor.logs.settle import settle
+def _cross_checked(explanation: Explanation, python: str | None) -> Explanation:
+    from envdoctor.api import examine
+    from envdoctor.collect.options import Options
+    from envdoctor.logs.cross_check import cross_check
 
-    # Left to itself, check() would examine envdoctor's own interpreter, and not the shell's.
-    return settle(explanation, envdoctor.check(python=find_python(python)).findings)
+    return cross_check(explanation, examine(Options(python)).findings)

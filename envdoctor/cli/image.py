@@ -101,12 +101,15 @@ def build(
     """
     from pathlib import Path
 
+    from envdoctor.collect.image.references import check_tag
+    from envdoctor.collect.options import Options
     from envdoctor.containers.context import refuse_occupied, write_context
     from envdoctor.containers.recipe import Recipe, make_recipe
-    from envdoctor.containers.references import check_tag
     from envdoctor.containers.request import make_request
     from envdoctor.containers.sources import Sources
+    from envdoctor.findings import JSON_SCHEMA
     from envdoctor.render.build import print_built, print_context, print_recipe
+    from envdoctor.render.progress import LiveProgress
     from envdoctor.render.terminal import open_console, styled
 
     check_tag(tag)
@@ -115,13 +118,14 @@ def build(
         refuse_occupied(folder)
     request = make_request(**options, has_base=bool(base))
     sources = Sources(request.requirements)
-    recipe = make_recipe(request, base, pull)
+    with LiveProgress() as progress:
+        recipe = make_recipe(request, base, pull, progress)
     if not isinstance(recipe, Recipe):
         _end_with(recipe, as_json)
     log = open_console(stderr=True)
     print_recipe(log, recipe)
     summary = {
-        "schema": 1,
+        "schema": JSON_SCHEMA,
         "base": recipe.base,
         "packages": recipe.packages,
         "context": folder and str(folder),
@@ -135,13 +139,21 @@ def build(
 
     from envdoctor.containers.build import build_image, check_and_tag
 
-    image = build_image(recipe, sources, folder, network, lambda line: log.print(styled(line, "dim")))
-    report = check_and_tag(image, tag, options["gpus"], options["driver"], request.platform)
+    with LiveProgress() as progress:
+
+        def print_line(line: str) -> None:
+            progress.close()  # The pull is over.
+            log.print(styled(line, "dim"))
+
+        image = build_image(recipe, sources, folder, network, print_line, progress)
+    with LiveProgress() as progress:
+        built = Options(image=image, gpus=options["gpus"], driver=options["driver"])
+        report = check_and_tag(built, tag, request.platform, progress)
     if as_json:
         print_json({**report.to_dict(), **summary, "image": image, "tag": tag if report.passed else None})
     else:
         print_built(open_console(), image, tag, report)
-    sys.exit(0 if report.passed else 1)
+    sys.exit(report.exit_status)
 
 
 def _end_with(recommendation: Recommendation, as_json: bool) -> NoReturn:

@@ -30,11 +30,10 @@ def command(
       envdoctor inspect libtorch_cuda.so --gpu V100 --gpu B200
       envdoctor inspect model.engine
     """
-    from envdoctor.inspection import inspect, inspection_to_dict
-    from envdoctor.render.progress import LiveProgress
+    from envdoctor.cli.checking import run_check
+    from envdoctor.inspection import inspection_options, inspection_to_dict
 
-    with LiveProgress(visible=False) as progress:
-        report = inspect(files, python, gpus, driver, progress)
+    report = run_check(inspection_options(files, python, gpus, driver))
     if as_json:
         print_json(inspection_to_dict(report))
     else:
@@ -43,6 +42,6 @@ def command(
         from envdoctor.render.terminal import open_console
 
         console = open_console()
-        print_libraries(console, report.case)
+        print_libraries(console, report.context)
         print_findings(console, report.findings)
     sys.exit(report.exit_status)

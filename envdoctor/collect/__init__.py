@@ -1,1 +1,1 @@
-"""Gathers a snapshot by running probes. It uses the standard library alone, so it can run inside an image."""
+"""Makes a snapshot of an interpreter or an image. The part that runs probes needs only the standard library."""

@@ -11,6 +11,12 @@ from envdoctor.errors import EnvdoctorError, InputError
 _NAMES = ("python", "python3")
 
 
+def python_on_path(search_path: str | None = None) -> str | None:
+    """The one that a shell would run. Python 2, which is still `python` on some old systems, does not count."""
+    found = filter(None, (shutil.which(name, path=search_path) for name in _NAMES))
+    return next((os.path.abspath(path) for path in found if "python2" not in os.path.realpath(path)), None)
+
+
 def find_python(given: str | os.PathLike[str] | None) -> str:
     """An executable, a name on PATH or an environment's folder. By default, what the shell would run."""
     if sys.platform != "linux":
@@ -19,13 +25,10 @@ def find_python(given: str | os.PathLike[str] | None) -> str:
             "Here, explain, diff and check --from work."
         )
     if given is None:
-        # Python 2 is still `python` on some old systems.
-        found = [
-            path for path in map(shutil.which, _NAMES) if path and "python2" not in os.path.realpath(path)
-        ]
+        found = python_on_path()
         if not found:
             raise InputError("there is no python or python3 on PATH. Name one with --python.")
-        return os.path.abspath(found[0])
+        return found
     name = os.path.expanduser(given)
     if "/" not in name and (on_path := shutil.which(name)):
         return os.path.abspath(on_path)

@@ -13,13 +13,16 @@ from contextlib import suppress
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from envdoctor import probes
+from envdoctor.catalog.packages import PACKAGES
 from envdoctor.collect.sharing import Sharing
 from envdoctor.collect.transcript import Transcript
 from envdoctor.errors import InputError
-from envdoctor.probes.protocol import Request
+from envdoctor.probes.protocol import ProbeRequest
+from envdoctor.snapshot.steps import describe
 
 _ENTRY = os.path.join(os.path.dirname(probes.__file__), "__main__.py")
 _SECONDS_TO_CLEAN_UP = 2
+_SCRATCH_VARIABLES = ["TMPDIR", *(name for each in PACKAGES.values() for name in each.cache_variables)]
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1", "PYTHONINSPECT": ""}
 
 
@@ -51,11 +54,11 @@ class _Child:
         channel = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, 3)
         os.close(writer)
         self.output, output = os.pipe()
-        request: Request = {
+        request: ProbeRequest = {
             "probe": job.probe,
             "arguments": job.arguments,
             "channel": channel,
-            "scratch": job.runs_backend,
+            "scratch_variables": _SCRATCH_VARIABLES if job.runs_backend else [],
             "use_gpu": use_gpu and job.runs_backend,
             "done": transcript.done,
         }
@@ -92,7 +95,7 @@ class _Child:
 
     def read_output(self) -> bool:
         with suppress(BlockingIOError):
-            return self.transcript.hear_output(os.read(self.output, 1 << 20))
+            return self.transcript.receive_output(os.read(self.output, 1 << 20))
         return True
 
     def end(self) -> int | None:
@@ -137,7 +140,10 @@ class Pool:
 
     @property
     def activities(self) -> list[str]:
-        return [f"{child.job.name}: {child.transcript.activity}" for child in self._children]
+        return [
+            f"{child.job.name.partition(':')[0]}: {describe(child.transcript.action)}"
+            for child in self._children
+        ]
 
     def start(self, job: Job) -> None:
         transcript = self.transcripts.setdefault(job.name, Transcript())
@@ -159,10 +165,10 @@ class Pool:
                     if not child.read_output():
                         self._selector.unregister(key.fd)
                     continue
-                step = child.transcript.activity
-                if not child.transcript.hear_replies(os.read(key.fd, 1 << 20)):
+                step = child.transcript.action
+                if not child.transcript.receive_replies(os.read(key.fd, 1 << 20)):
                     closed.append(child)
-                if child.transcript.activity != step:  # Each step has a deadline of its own.
+                if child.transcript.action != step:  # Each step has a deadline of its own.
                     child.deadline = time.monotonic() + self._timeout
             for child in list(self._children):
                 late = time.monotonic() >= child.deadline

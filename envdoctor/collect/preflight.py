@@ -11,11 +11,11 @@ from typing import Any, Mapping, Sequence
 
 from envdoctor.collect.isolation import Job, Pool
 from envdoctor.collect.transcript import Transcript
-from envdoctor.probes.model import steps
+from envdoctor.probes.actions import Action
 from envdoctor.probes.model.records import Graph, Model, Preflight, Trial
+from envdoctor.probes.model.tasks import Task
 from envdoctor.probes.records import Step
-from envdoctor.probes.smoke.onnxruntime import PROVIDERS
-from envdoctor.probes.smoke.rungs import SOFTMAX, attempt_named
+from envdoctor.probes.smoke.models import SOFTMAX
 
 _MOST_NODES_TO_ASK = 5000  # ONNX Runtime takes quadratic time to start a session: 100,000 take minutes.
 _READER = "models"
@@ -36,16 +36,24 @@ class ModelProbes:
         pool.start(Job(_READER, "model.reader", {"tasks": self._tasks}, python=python))
 
     def start_runtimes(self, pool: Pool, arguments: Mapping[str, dict[str, Any]]) -> None:
-        """`arguments` are those of each installed package's own probe. Only what passed a rung gets to load."""
-        self._write_tasks(_by_name(pool.transcripts[_READER]))
+        """`arguments` are those of each installed package's own probe.
+
+        Only a runtime that passed its first smoke test loads the models.
+        """
+        self._write_tasks(_by_action(pool.transcripts[_READER]))
         for package in _RUNTIMES.keys() & arguments.keys():
-            ladder = _by_name(pool.transcripts.get(package)).values()
-            passed = filter(
-                None, (attempt_named(step["name"]) for step in ladder if step["outcome"] == "passed")
+            passed = (
+                test
+                for test, step in _by_action(pool.transcripts.get(package)).items()
+                if step["outcome"] == "passed"
             )
             more = {
                 "tasks": self._tasks,
-                "usable": [each.runner for each in passed if each.rung == SOFTMAX and not each.gpu],
+                "usable": [
+                    test.runtime
+                    for test in passed
+                    if (test.target, test.precision) == SOFTMAX and not test.gpu
+                ],
                 "plugins": [path for path, owner in self._plugins.items() if owner == package],
                 "tensorrt_plugins": [path for path, owner in self._plugins.items() if owner == "tensorrt"],
             }
@@ -53,34 +61,33 @@ class ModelProbes:
 
     def take_answers(self, pool: Pool) -> Preflight:
         """Takes its transcripts out of the pool: these steps judge a model, and not a backend."""
-        models = self._read(_by_name(pool.transcripts.pop(_READER)))
-        taken: dict[str, Step] = {}
+        models = self._read(_by_action(pool.transcripts.pop(_READER)))
+        taken: dict[Action, Step] = {}
         for probe in _RUNTIMES.values():
-            taken.update(_by_name(pool.transcripts.pop(probe, None)))
+            taken.update(_by_action(pool.transcripts.pop(probe, None)))
         for path, model in models.items():
-            asked = taken.get(steps.ASK + path)
+            asked = taken.get(Action("ask-about-model", path))
             if asked:
                 asked["error"] = asked["error"].replace(self._stems[path] + ".onnx", path)
-                model["asked"] = _trial(asked, taken.get(steps.SAMPLE + path, asked)["result"])
-            for backend in (*PROVIDERS, "tensorrt"):
-                step = taken.get(steps.load_step(backend, path))
-                if step:
-                    model["loads"][backend] = _trial(step, step["result"])
-        registry = taken.get(steps.LIST_PLUGINS)
+                model["asked"] = _trial(asked, taken.get(Action("try-operators", path), asked)["result"])
+        for action, step in taken.items():
+            if action.kind == "load-model":
+                models[action.target]["loads"][action.runtime] = _trial(step, step["result"])
+        registry = taken.get(Action("list-plugins"))
         return {
             "models": models,
             "plugins": {
-                path: {"package": package, "step": taken.get(steps.OPEN_PLUGIN + path)}
+                path: {"package": package, "step": taken.get(Action("load-plugin", path))}
                 for path, package in self._plugins.items()
             },
             "tensorrt_plugins": registry["result"] if registry else None,
         }
 
-    def _read(self, taken: dict[str, Step]) -> dict[str, Model]:
+    def _read(self, taken: dict[Action, Step]) -> dict[str, Model]:
         last = next(reversed(taken.values()), None)
         models: dict[str, Model] = {}
         for path in self._stems:
-            own = [taken[name] for name in (steps.IDENTIFY + path, steps.READ + path) if name in taken]
+            own = [step for action, step in taken.items() if action.target == path]
             results = [step["result"] for step in own if step["outcome"] == "passed"]
             file = next((each for each in reversed(results) if "flaw" in each), None)
             graph = next((each for each in results if "operators" in each), None)
@@ -89,8 +96,8 @@ class ModelProbes:
             models[path] = {"file": file, "graph": graph, "unread": unread, "asked": None, "loads": {}}
         return models
 
-    def _write_tasks(self, read: dict[str, Step]) -> None:
-        tasks: list[steps.Task] = []
+    def _write_tasks(self, read: dict[Action, Step]) -> None:
+        tasks: list[Task] = []
         for path, model in self._read(read).items():
             file, graph = model["file"], model["graph"]
             sound = bool(file and not file["flaw"] and not (graph and graph["bad_data"]))
@@ -118,8 +125,8 @@ def _is_long_and_sound(graph: Graph) -> bool:
     return is_sound and sum(each["count"] for each in graph["operators"]) > _MOST_NODES_TO_ASK
 
 
-def _by_name(transcript: Transcript | None) -> dict[str, Step]:
-    return {step["name"]: step for step in transcript.steps} if transcript else {}
+def _by_action(transcript: Transcript | None) -> dict[Action, Step]:
+    return {Action.of(step): step for step in transcript.steps} if transcript else {}
 
 
 def _trial(step: Step, result: Mapping[str, Any] | None) -> Trial:

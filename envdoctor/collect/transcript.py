@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from envdoctor.probes.actions import Action
 from envdoctor.probes.protocol import STEP_MARK
 from envdoctor.probes.records import Step
+from envdoctor.snapshot.schema import KEPT_OUTPUT
+from envdoctor.snapshot.steps import new_step
 
-KEPT_OUTPUT = 8 << 10  # For each step.
 MOST_OUTPUT = 64 << 20  # For each process, on both channels together.
 
 
@@ -27,36 +29,37 @@ class Transcript:
         self._open = False
         self._outputs = [b""]  # Before the first step, then for each step.
         self._reply = bytearray()
-        self._heard = 0
+        self._received = 0
 
     @property
     def flooded(self) -> bool:
-        return self._heard > MOST_OUTPUT
+        return self._received > MOST_OUTPUT
 
     @property
-    def activity(self) -> str:
-        return self._taken[-1]["name"] if self._taken else "starting"
+    def action(self) -> Action:
+        """What the probe is doing, or did last."""
+        return Action.of(self._taken[-1]) if self._taken else Action("start")
 
     @property
-    def done(self) -> dict[str, bool]:
-        return {step["name"]: step["outcome"] == "passed" for step in self.steps if step["verifies"]}
+    def done(self) -> list[tuple[Action, bool]]:
+        return [(Action.of(step), step["outcome"] == "passed") for step in self.steps if step["verifies"]]
 
-    def hear_output(self, data: bytes) -> bool:
-        self._heard += len(data)
+    def receive_output(self, data: bytes) -> bool:
+        self._received += len(data)
         parts = (self._outputs.pop() + data).split(STEP_MARK)
         self._outputs += (part[-KEPT_OUTPUT:] for part in parts)
         return bool(data)
 
-    def hear_replies(self, data: bytes) -> bool:
-        self._heard += len(data)
+    def receive_replies(self, data: bytes) -> bool:
+        self._received += len(data)
         self._reply += data
         if b"\n" in data:
             *lines, self._reply = self._reply.split(b"\n")
             for line in lines:
-                self._hear(line)
+                self._receive(line)
         return bool(data)
 
-    def _hear(self, line: bytearray) -> None:
+    def _receive(self, line: bytearray) -> None:
         try:
             message = dict(json.loads(line))
         except (ValueError, TypeError):
@@ -69,9 +72,7 @@ class Transcript:
         elif "fact" in message:
             self.facts[message["fact"]] = message["value"]
         elif "step" in message:
-            self._taken.append(
-                new_step(message["step"], message["backends"], message["on_gpu"], not message["essential"])
-            )
+            self._taken.append(new_step(Action(*message["step"]), message["backends"], message["verifies"]))
             self._open = True
         elif "outcome" in message and self._open:
             self._taken[-1].update(message)  # type: ignore[typeddict-item]
@@ -83,9 +84,8 @@ class Transcript:
         cut_short = not self.ended and (timed_out or self.flooded)
         if not self._open and not self._finished and (status != 0 or cut_short or not self._taken):
             # It died between steps, where no step can be blamed or passed over.
-            where = f"go on after '{self.activity}'" if self._taken else "start"
-            last = self._taken[-1] if self._taken else new_step("", [], False, False)
-            self._taken.append(new_step(where, last["backends"], last["on_gpu"], verifies=False))
+            action = Action("continue", gpu=0 if self.action.on_gpu else None) if self._taken else self.action
+            self._taken.append(new_step(action, self._taken[-1]["backends"] if self._taken else []))
             self._outputs.append(self._outputs[-1])
             self._open = True
         if self._open:
@@ -100,21 +100,7 @@ class Transcript:
         for step, output in zip(self._taken, self._outputs[1:]):
             step["output"] = "" if step["outcome"] == "passed" else output.decode(errors="replace")
 
-        known = {step["name"] for step in self.steps}
-        new = [step for step in self._taken if step["name"] not in known or step["outcome"] != "passed"]
+        known = set(map(Action.of, self.steps))
+        new = [step for step in self._taken if Action.of(step) not in known or step["outcome"] != "passed"]
         self.steps += new
         return bool(new) and new[-1]["verifies"] and not self._finished and not cut_short
-
-
-def new_step(name: str, backends: list[str], on_gpu: bool, verifies: bool) -> Step:
-    return {
-        "name": name,
-        "backends": backends,
-        "on_gpu": on_gpu,
-        "verifies": verifies,
-        "outcome": "exited",
-        "status": None,
-        "error": "",
-        "output": "",
-        "result": None,
-    }

@@ -1,1 +1,1 @@
-"""Container images: choosing, building and examining them."""
+"""Chooses and builds container images."""

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 from pathlib import Path
-from typing import IO, Callable, Sequence
+from typing import IO, Callable
 
 from docker.utils import parse_repository_tag, tar
 
-from envdoctor.api import ask, check
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.drivers import driver_text
+from envdoctor.collect.collector import Progress
+from envdoctor.collect.image.engine import ContainerEngine, connected, error_in
+from envdoctor.collect.image.entrypoints import Start
+from envdoctor.collect.options import Options
+from envdoctor.collect.sources import take_snapshot
 from envdoctor.containers.context import write_context
-from envdoctor.containers.engine import Engine, connected, error_in
-from envdoctor.containers.entrypoints import Start
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
+from envdoctor.diagnosis.report import Report
 from envdoctor.errors import EnvdoctorError, InputError
-from envdoctor.render.progress import LiveProgress
-from envdoctor.report import Report
 from envdoctor.resolver import Platform
+from envdoctor.text import without_terminal_codes
 
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # The builder marks standard error in red.
 
 
 def build_image(
-    recipe: Recipe, sources: Sources, folder: Path | None, network: str | None, log: Callable[[str], None]
+    recipe: Recipe,
+    sources: Sources,
+    folder: Path | None,
+    network: str | None,
+    log: Callable[[str], None],
+    pulling: Progress,
 ) -> str:
     """The id of a new image without a name. The context is kept if it has a `folder`."""
     if sources.private:
@@ -38,8 +43,7 @@ def build_image(
     with connected() as engine, tempfile.TemporaryDirectory(prefix="envdoctor-") as scratch:
         if recipe.is_recommended:
             _refuse_other_machine(engine, recipe)
-            with LiveProgress() as progress:
-                recipe = recipe._replace(start=Start.of(engine.image(recipe.base, True, progress)))
+            recipe = recipe._replace(start=Start.of(engine.image(recipe.base, True, pulling)))
         context = folder or Path(scratch)
         write_context(context, recipe, sources)
         # The SDK's own archive would be a named file, which it leaves behind when it is interrupted.
@@ -48,24 +52,21 @@ def build_image(
             return _build(engine, archive, network, log)
 
 
-def check_and_tag(
-    image: str, tag: str, gpus: Sequence[str], driver: str | None, platform: Platform
-) -> Report:
-    """`gpus` and `driver` are what the user gave, and `platform` is what the pins were chosen for."""
-    with LiveProgress() as progress:
-        report = check(image=image, gpus=gpus, driver=driver, progress=progress)
-    if platform.gpus and not report.case.hardware.gpus:  # This machine has them, and the engine does not.
-        found = ask(
+def check_and_tag(options: Options, tag: str, platform: Platform, progress: Progress) -> Report:
+    """`options` name the image and the hardware that the user gave. `platform` is what the pins were chosen for."""
+    report = Report.of(take_snapshot(options, progress))
+    if platform.gpus and not report.context.hardware.gpus:  # This machine has them, and the engine does not.
+        here = Options(
             gpus=[f"sm_{gpu.sm}" for gpu in platform.gpus], driver=driver_text(platform.driver) or None
         )
-        report = Report(report.snapshot, found)
+        report = Report.of({**report.snapshot, "criteria": here.criteria})
     if report.passed:
         with connected() as engine:
-            engine.api.tag(image, *parse_repository_tag(tag), force=True)
+            engine.api.tag(options.image, *parse_repository_tag(tag), force=True)
     return report
 
 
-def _refuse_other_machine(engine: Engine, recipe: Recipe) -> None:
+def _refuse_other_machine(engine: ContainerEngine, recipe: Recipe) -> None:
     architecture, wanted = engine.api.version()["Arch"], recipe.request.platform.machine
     if _MACHINES.get(architecture) != wanted:
         raise InputError(
@@ -74,12 +75,14 @@ def _refuse_other_machine(engine: Engine, recipe: Recipe) -> None:
         )
 
 
-def _build(engine: Engine, context: IO[bytes], network: str | None, log: Callable[[str], None]) -> str:
+def _build(
+    engine: ContainerEngine, context: IO[bytes], network: str | None, log: Callable[[str], None]
+) -> str:
     image, pending = "", ""
     for event in engine.api.build(
         fileobj=context, custom_context=True, rm=True, forcerm=True, network_mode=network, decode=True
     ):
-        *lines, pending = (pending + _COLOUR.sub("", event.get("stream", ""))).split("\n")
+        *lines, pending = (pending + without_terminal_codes(event.get("stream", ""))).split("\n")
         for line in filter(str.strip, lines):
             log(line.rstrip().rpartition("\r")[2])
         if failure := error_in(event):

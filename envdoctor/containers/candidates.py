@@ -5,8 +5,9 @@ from __future__ import annotations
 import shlex
 from typing import Any, NamedTuple
 
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.drivers import driver_text
 from envdoctor.containers.bases import Base
+from envdoctor.findings import JSON_SCHEMA
 from envdoctor.resolver import Conflict, Plan, Platform
 from envdoctor.versions import dotted
 
@@ -76,7 +77,7 @@ class Recommendation(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "schema": 1,
+            "schema": JSON_SCHEMA,
             "gpus": [gpu._asdict() for gpu in self.platform.gpus],
             "driver": driver_text(self.platform.driver) or None,
             "machine": self.platform.machine,

@@ -9,9 +9,9 @@ from importlib.metadata import requires
 from pathlib import Path
 from typing import Iterable
 
+from envdoctor.collect.image.interrupts import held_back, unwinding_on_termination
+from envdoctor.collect.image.payload import own_files
 from envdoctor.containers.dockerfile import dockerfile
-from envdoctor.containers.interrupts import held_back, unwinding_on_termination
-from envdoctor.containers.luggage import own_files
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
 from envdoctor.errors import InputError

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Sequence
+from typing import Callable, Literal, NamedTuple, Sequence
 
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.drivers import driver_text
+from envdoctor.collect.image.entrypoints import Start
+from envdoctor.collect.image.references import check_reference
 from envdoctor.containers.candidates import Candidate, Recommendation
-from envdoctor.containers.entrypoints import Start
 from envdoctor.containers.hashes import locked_requirements, missing_pins
 from envdoctor.containers.markers import require_python
 from envdoctor.containers.recommend import recommend
-from envdoctor.containers.references import check_reference
-from envdoctor.containers.request import Request
+from envdoctor.containers.request import ImageRequest
 from envdoctor.errors import InputError
 from envdoctor.phrases import listed
 from envdoctor.resolver import Conflict, Installed, Plan, Platform, resolve
@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
     start: Start
     python: Python
     plan: Plan
-    request: Request
+    request: ImageRequest
     is_recommended: bool = False
     locked: Sequence[Requirement] = ()
     """The requirements with their hashes, which replace the plan's pins."""
@@ -41,15 +41,17 @@ class Recipe(NamedTuple):
         return list(map(str, self.locked)) or [*self.plan.pins, *self.request.others(self.python.version)]
 
 
-def make_recipe(request: Request, base: str | None, pull: bool) -> Recipe | Recommendation:
+def make_recipe(
+    request: ImageRequest, base: str | None, pull: bool, progress: Callable[[Sequence[str]], None]
+) -> Recipe | Recommendation:
     """A recommendation without candidates says why nothing fits."""
-    recipe = _on_own_base(request, base, pull) if base else _on_recommended_base(request)
+    recipe = _on_own_base(request, base, pull, progress) if base else _on_recommended_base(request)
     if isinstance(recipe, Recipe) and request.requirements.has_hashes:
         return recipe._replace(locked=locked_requirements(request.wanted(recipe.python.version), recipe.plan))
     return recipe
 
 
-def _on_recommended_base(request: Request) -> Recipe | Recommendation:
+def _on_recommended_base(request: ImageRequest) -> Recipe | Recommendation:
     recommendation = recommend(request)
     if not recommendation.candidates:
         return recommendation
@@ -69,12 +71,13 @@ def _on_recommended_base(request: Request) -> Recipe | Recommendation:
     return Recipe(base.image, start, python, candidate.plan, request, is_recommended=True)
 
 
-def _on_own_base(request: Request, base: str, pull: bool) -> Recipe | Recommendation:
-    from envdoctor.containers.engine import connected, variables_of
-    from envdoctor.render.progress import LiveProgress
+def _on_own_base(
+    request: ImageRequest, base: str, pull: bool, progress: Callable[[Sequence[str]], None]
+) -> Recipe | Recommendation:
+    from envdoctor.collect.image.engine import connected, variables_of
 
     check_reference(base)
-    with connected() as engine, LiveProgress() as progress:
+    with connected() as engine:
         details = engine.image(base, pull, progress)
     python, platform, installed, has_started = _look_into(base, request)
     require_python(request.requirements, python.version, platform.machine)
@@ -86,29 +89,32 @@ def _on_own_base(request: Request, base: str, pull: bool) -> Recipe | Recommenda
     return Recipe(base, Start.of(details), python, answer, request)
 
 
-def _look_into(base: str, request: Request) -> tuple[Python, Platform, dict[str, Installed], bool]:
+def _look_into(base: str, request: ImageRequest) -> tuple[Python, Platform, dict[str, Installed], bool]:
     """The last value says that the engine started the base on the very hardware that is wanted."""
-    from envdoctor import check
-    from envdoctor.containers.examine import NoPythonError
+    from envdoctor.collect.image.collector import NoPythonError
+    from envdoctor.collect.options import Options
+    from envdoctor.collect.sources import take_snapshot
+    from envdoctor.diagnosis.context import Context
+    from envdoctor.diagnosis.fixes.builds import installed_in, platform_of
 
     wanted = request.platform
     try:
-        report = check(image=base, quick=True)
+        context = Context(take_snapshot(Options(image=base, quick=True)))
     except NoPythonError:
         return Python(request.preferred_python, pip_from="venv"), wanted, {}, False
-    found, survey = report.platform, report.case.survey
+    found, survey = platform_of(context), context.survey
     if wanted.python not in ((), found.python):
         raise InputError(f"{base} has Python {survey['python']['version']}: leave out --python-version")
     python = Python(found.python, survey["python"]["executable"])
     if "pip" not in survey["distributions"]:  # Debian's own Python has ensurepip only for a venv.
         python = python._replace(pip_from="venv" if survey["python"]["prefix"] == "/usr" else "ensurepip")
     platform = wanted._replace(python=found.python, machine=found.machine, glibc=found.glibc)
-    host = report.snapshot["host"]
+    host = context.snapshot["host"]
     is_same = (found.gpus, found.driver) == (wanted.gpus, wanted.driver)
     return (
         python,
         platform,
-        report.installed,
+        installed_in(context),
         is_same and host is not None and host["unmet_requirement"] == "",
     )
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
-from envdoctor.compat.drivers import native_branch
+from envdoctor.catalog.drivers import native_branch
 from envdoctor.containers.bases import CUDA, NGC_PYTORCH, NGC_TENSORRT, PYTORCH, SLIM, Base, bases, pythons
 from envdoctor.containers.candidates import Candidate, Recommendation
 from envdoctor.containers.markers import lost_to_markers
-from envdoctor.containers.request import Request
+from envdoctor.containers.request import ImageRequest
 from envdoctor.phrases import listed
 from envdoctor.resolver import Conflict, conditions, fit
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.conflicts import describe, explain_conflict
 from envdoctor.resolver.needs import numpy_objection
 from envdoctor.resolver.plans import make_plan
-from envdoctor.resolver.search import Problem, options, solve
+from envdoctor.resolver.search import Constraints, options, solve
 from envdoctor.versions import Version, dotted
 
 _FIELD_NAMES = {
@@ -40,12 +40,12 @@ class _Rank(NamedTuple):
 class _Fit(NamedTuple):
     rank: _Rank
     base: Base
-    problem: Problem
+    constraints: Constraints
     builds: list[Build]
 
 
 class _Ranking:
-    def __init__(self, request: Request, overall: Problem) -> None:
+    def __init__(self, request: ImageRequest, overall: Constraints) -> None:
         self._request = request
         self._best_first = {
             package: list(dict.fromkeys(build.release[:2] for build in options(overall, package)))
@@ -56,16 +56,16 @@ class _Ranking:
     def best_of(self, family: list[Base]) -> _Fit | None:
         fits = []
         for base in sorted(_distinct(family), key=self._python_distance):
-            problem = _problem(base, self._request)
-            builds = solve(problem)
+            constraints = _problem(base, self._request)
+            builds = solve(constraints)
             if builds is None or _is_refused(base, self._request):
                 continue
-            rank = self._rank(problem, builds)
+            rank = self._rank(constraints, builds)
             rank = rank._replace(
                 unverified=rank.unverified + _is_doubtful(base, builds),
-                driver_is_older=fit.verdict(base.cuda, problem.platform) == "minor-version",
+                driver_is_older=fit.verdict(base.cuda, constraints.platform) == "minor-version",
             )
-            fits.append(_Fit(rank, base, problem, builds))
+            fits.append(_Fit(rank, base, constraints, builds))
             if rank <= self._ideal:
                 break
         return min(fits, key=lambda each: each.rank, default=None)
@@ -73,17 +73,17 @@ class _Ranking:
     def _python_distance(self, base: Base) -> int:
         return abs(base.python[1] - self._request.preferred_python[1])
 
-    def _rank(self, problem: Problem, builds: list[Build]) -> _Rank:
+    def _rank(self, constraints: Constraints, builds: list[Build]) -> _Rank:
         behind = 0
         for build in builds:
             order, minor = self._best_first.get(build.package, []), build.release[:2]
             behind += order.index(minor) if minor in order else len(order) * bool(minor)
-        slow_starts = sum(bool(fit.compiled_at_start(build, problem.platform)) for build in builds)
+        slow_starts = sum(bool(fit.compiled_at_start(build, constraints.platform)) for build in builds)
         return _Rank(slow_starts, sum(not build.verified for build in builds), behind)
 
 
-def recommend(request: Request) -> Recommendation:
-    overall = Problem(request.needs(request.preferred_python), request.platform, near=request.near)
+def recommend(request: ImageRequest) -> Recommendation:
+    overall = Constraints(request.needs(request.preferred_python), request.platform, near=request.near)
     allowed = [python for python in pythons() if _is_allowed(python, request)]
     ranking = _Ranking(request, overall)
     ranked: list[tuple[_Rank, Candidate]] = []
@@ -107,10 +107,10 @@ def recommend(request: Request) -> Recommendation:
     )
 
 
-def _families(problem: Problem) -> list[str]:
-    wanted = problem.wanted
+def _families(constraints: Constraints) -> list[str]:
+    wanted = constraints.wanted
     offered = {
-        PYTORCH: "torch" in wanted and problem.platform.machine == "x86_64",
+        PYTORCH: "torch" in wanted and constraints.platform.machine == "x86_64",
         NGC_TENSORRT: "tensorrt" in wanted,
         SLIM: bool(wanted),
         CUDA: True,
@@ -119,7 +119,7 @@ def _families(problem: Problem) -> list[str]:
     return [family for family, is_offered in offered.items() if is_offered]
 
 
-def _is_allowed(python: Version, request: Request) -> bool:
+def _is_allowed(python: Version, request: ImageRequest) -> bool:
     platform = request.platform
     return platform.python in ((), python) and not lost_to_markers(
         request.requirements, python, platform.machine
@@ -135,14 +135,14 @@ def _distinct(newest_first: list[Base]) -> list[Base]:
     return list(first.values())
 
 
-def _problem(base: Base, request: Request) -> Problem:
+def _problem(base: Base, request: ImageRequest) -> Constraints:
     platform = request.platform._replace(python=base.python, glibc=base.glibc)
-    return Problem(
+    return Constraints(
         request.needs(base.python), platform, fixed=base.contents(platform.machine), near=request.near
     )
 
 
-def _is_refused(base: Base, request: Request) -> bool:
+def _is_refused(base: Base, request: ImageRequest) -> bool:
     """The variable can only refuse: an image that it lets start still has to fit by the rules."""
     return bool(request.platform.driver) and not conditions.is_met(base.require_cuda, request.platform)
 
@@ -154,12 +154,12 @@ def _is_doubtful(base: Base, builds: list[Build]) -> bool:
     return base.tag_evidence in _UNSEEN_TAGS or bool(decisive.intersection(base.unverified))
 
 
-def _candidate(best: _Fit, newest: Base, request: Request) -> Candidate:
-    base, plan = best.base, make_plan(best.problem, best.builds)
+def _candidate(best: _Fit, newest: Base, request: ImageRequest) -> Candidate:
+    base, plan = best.base, make_plan(best.constraints, best.builds)
     held = [
         f"{each.package} {each.version}".strip()
-        for each in best.problem.fixed
-        if each.package in best.problem.wanted
+        for each in best.constraints.fixed
+        if each.package in best.constraints.wanted
     ]
     newer = [] if base.family == SLIM or newest == base else [_why_not(newest, request)]
     plan = plan._replace(
@@ -186,44 +186,46 @@ def _caveats(base: Base, pins: tuple[str, ...], builds: list[Build]) -> Iterator
         yield "ONNX Runtime needs the folders of NVIDIA's wheels on LD_LIBRARY_PATH; `image build` sees to that"
 
 
-def _why_not(base: Base, request: Request) -> str:
-    problem = _problem(base, request)
-    for build in problem.fixed:
+def _why_not(base: Base, request: ImageRequest) -> str:
+    constraints = _problem(base, request)
+    for build in constraints.fixed:
         subject = base.image if build.package == base.image else f"{base.image} has {build}, which"
-        objection = fit.objection(build, problem.platform)
+        objection = fit.objection(build, constraints.platform)
         if objection:
             return f"{subject} {objection}"
-        if not problem.allows(build):
+        if not constraints.allows(build):
             return f"{subject} is not what was asked for"
     if _is_refused(base, request):
         return f"{base.image} won't start: its NVIDIA_REQUIRE_CUDA asks for driver {native_branch(base.cuda)}"
-    builds = solve(problem)
+    builds = solve(constraints)
     if builds is None:
-        return f"{base.image} {_misfit(problem)}"
+        return f"{base.image} {_misfit(constraints)}"
     if _is_doubtful(base, builds) or not all(build.verified for build in builds):
         return f"{base.image} is not verified"
-    if fit.verdict(base.cuda, problem.platform) == "minor-version":
+    if fit.verdict(base.cuda, constraints.platform) == "minor-version":
         return f"{base.image} has a newer CUDA than the driver, which can't compile its PTX"
     return f"{base.image} leads to other versions of Python or the packages"
 
 
-def _misfit(problem: Problem) -> str:
-    numpy = numpy_objection(problem.needs, problem.platform.python)
+def _misfit(constraints: Constraints) -> str:
+    numpy = numpy_objection(constraints.needs, constraints.platform.python)
     if numpy:
         return f"won't do: {numpy}"
-    held = {build.package for build in problem.fixed}
-    for package in problem.wanted:
-        if package not in held and not options(problem, package):
-            alone = options(problem._replace(fixed=()), package)
+    held = {build.package for build in constraints.fixed}
+    for package in constraints.wanted:
+        if package not in held and not options(constraints, package):
+            alone = options(constraints._replace(fixed=()), package)
             if not alone:
-                return f"has Python {dotted(problem.platform.python)}, for which no {package} fits"
-            return f"won't do: {next(filter(None, (fit.clash(alone[0], each) for each in problem.fixed)))}"
+                return f"has Python {dotted(constraints.platform.python)}, for which no {package} fits"
+            return (
+                f"won't do: {next(filter(None, (fit.clash(alone[0], each) for each in constraints.fixed)))}"
+            )
     return "has a CUDA for which the packages don't fit together"
 
 
-def _conflict(problem: Problem, passed_over: list[str]) -> Conflict:
-    if solve(problem) is None:
-        return explain_conflict(problem)
-    remedy = "leave out --python-version" if problem.platform.python else "bring your own base image"
+def _conflict(constraints: Constraints, passed_over: list[str]) -> Conflict:
+    if solve(constraints) is None:
+        return explain_conflict(constraints)
+    remedy = "leave out --python-version" if constraints.platform.python else "bring your own base image"
     collisions = tuple(passed_over) or ("the tables have no image with this Python",)
-    return Conflict(f"no known image fits {describe(problem.platform)}", collisions, (remedy,))
+    return Conflict(f"no known image fits {describe(constraints.platform)}", collisions, (remedy,))

@@ -7,8 +7,8 @@ import sys
 from functools import lru_cache
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from envdoctor.compat.drivers import parse_driver
-from envdoctor.compat.gpus import Gpu, parse_gpu
+from envdoctor.catalog.drivers import parse_driver
+from envdoctor.catalog.gpus import Gpu, parse_gpu
 from envdoctor.containers.markers import choose_python, require_python
 from envdoctor.containers.requirements import Requirements
 from envdoctor.errors import InputError
@@ -23,7 +23,7 @@ _CUDA_WHEEL = re.compile(r"nvidia-(cu(?!tlass|dnn-frontend|da-nvcc)|nccl|nv(jit|
 _WITH_ARM_CPU = ("GH200", "GB200", "GB300", "GB10", "DGX Spark")
 
 
-class Request(NamedTuple):
+class ImageRequest(NamedTuple):
     platform: Platform
     """Its Python is set only when the user insists on one."""
     requirements: Requirements
@@ -113,14 +113,14 @@ def make_request(
     python_version: str | None = None,
     machine: str | None = None,
     has_base: bool = False,
-) -> Request:
+) -> ImageRequest:
     """From the options of `image recommend`. This machine is examined only for what they leave open.
 
     A base of the user's own may need nothing more, and then no GPU has to be known.
     """
     given = tuple(dict.fromkeys(map(parse_gpu, gpus)))
     platform = Platform(given, parse_driver(driver) if driver else (), machine=_machine_for(given))
-    request = Request(platform, Requirements(needs, files))
+    request = ImageRequest(platform, Requirements(needs, files))
     find_needs = not (needs or files) and (bool(python) or not has_base)
     find_gpus = not gpus and (not has_base or request.wants_gpu)
     if find_needs or find_gpus:
@@ -137,15 +137,15 @@ def make_request(
     return request._replace(platform=platform, preferred_python=preferred)
 
 
-def _completed(request: Request, python: str | None, find_needs: bool) -> Request:
-    import shutil
+def _completed(request: ImageRequest, python: str | None, find_needs: bool) -> ImageRequest:
+    from envdoctor.collect.interpreter import python_on_path
+    from envdoctor.collect.options import Options
+    from envdoctor.collect.sources import take_snapshot
+    from envdoctor.diagnosis.context import Context
+    from envdoctor.diagnosis.fixes.builds import installed_in, platform_of
 
-    from envdoctor import check
-
-    report = check(
-        python=python or shutil.which("python") or shutil.which("python3") or sys.executable, quick=True
-    )
-    found, platform = report.platform, request.platform
+    context = Context(take_snapshot(Options(python or python_on_path() or sys.executable, quick=True)))
+    found, platform = platform_of(context), request.platform
     # A named GPU is another machine's, on which the driver here has no bearing.
     if not platform.gpus:
         if not found.gpus and not platform.driver:
@@ -154,9 +154,9 @@ def _completed(request: Request, python: str | None, find_needs: bool) -> Reques
         platform = Platform(found.gpus, driver, machine=found.machine, driver_cuda=driver_cuda)
     if not find_needs:
         return request._replace(platform=platform)
-    present = present_builds(report.installed, found.machine)
+    present = present_builds(installed_in(context), found.machine)
     near = {package: build.release for package, build in present.items()}
-    return Request(platform, Requirements(present), near, found.python[:2] or _USUAL_PYTHON)
+    return ImageRequest(platform, Requirements(present), near, found.python[:2] or _USUAL_PYTHON)
 
 
 def _machine_for(gpus: Sequence[Gpu]) -> str:

@@ -8,10 +8,10 @@ import re
 import shlex
 from typing import Iterable, Iterator
 
-from envdoctor.bundles.addresses import bears_secret, masked
-from envdoctor.catalog.backends import BACKENDS
+from envdoctor.catalog.packages import BACKENDS
 from envdoctor.errors import InputError
 from envdoctor.resolver.requirement import Requirement
+from envdoctor.snapshot.scrubbing.addresses import bears_secret, masked
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
@@ -131,9 +131,8 @@ def _as_packages(requirement: Requirement) -> list[Requirement]:
     backend = BACKENDS.get("torch-cuda" if requirement.name == "pytorch" else requirement.name)
     if backend is None or requirement.url:
         return [requirement]
-    package = requirement._replace(name=backend.requirement)
+    name, *others = backend.installs
+    package = requirement._replace(name=name)
     if backend.name == "tensorrt-int8":  # TensorRT 11 has no calibrators.
-        return [package._replace(specifier=f"<11,{package.specifier}".rstrip(","))]
-    if backend.name == "onnxruntime-tensorrt":
-        return [package, Requirement("tensorrt", marker=package.marker)]
-    return [package]
+        package = package._replace(specifier=f"<11,{package.specifier}".rstrip(","))
+    return [package, *(Requirement(other, marker=package.marker) for other in others)]

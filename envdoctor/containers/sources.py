@@ -8,9 +8,9 @@ import shlex
 from pathlib import Path
 from urllib.parse import unquote
 
-from envdoctor.bundles.addresses import USER_INFO, bears_secret, masked
 from envdoctor.containers.requirements import Requirements
 from envdoctor.errors import InputError
+from envdoctor.snapshot.scrubbing.addresses import USER_INFO, bears_secret, masked
 
 _OPTION_WITH_VALUE = re.compile(r"(--[a-z-]+)=(.*)|(-[if])(.+)")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")

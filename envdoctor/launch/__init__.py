@@ -1,1 +1,1 @@
-"""Checks an environment on behalf of a command, and starts that command."""
+"""Works out which Python a command uses, starts the command, and watches it."""

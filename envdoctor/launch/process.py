@@ -18,7 +18,7 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127  # As in a shell.
 
 def say(message: str) -> None:
     """Writes to standard error. If that is closed or full, the command still matters more."""
-    from envdoctor.render.terminal import printable
+    from envdoctor.text import printable
 
     text = "\n".join(map(printable, message.split("\n")))
     with suppress(OSError):

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from typing import Mapping, NamedTuple, Sequence
 
+from envdoctor.collect.interpreter import python_on_path
 from envdoctor.errors import InputError
 from envdoctor.launch.dry_run import Call
 from envdoctor.launch.managers import MANAGERS, call_of_manager
@@ -121,19 +122,24 @@ def _follow(call: Call, deadline: float) -> Target | list[Call]:
     return [call._replace(words=[*interpreter, path, *arguments])] if interpreter else unknown
 
 
-def _locate(program: str, call: Call | Target) -> str | None:
-    folders = call.variables.get("PATH", os.defpath).split(":")
-    place = os.path.join(call.folder, program) if "/" in program else program
-    path = shutil.which(place, path=":".join(os.path.join(call.folder, folder) for folder in folders))
+def _search_path(call: Call | Target) -> str:
+    return ":".join(
+        os.path.join(call.folder, each) for each in call.variables.get("PATH", os.defpath).split(":")
+    )
+
+
+def _locate(program: str, call: Call) -> str | None:
+    path = shutil.which(
+        os.path.join(call.folder, program) if "/" in program else program, path=_search_path(call)
+    )
     return path and os.path.abspath(path)
 
 
 def _python_on_path(target: Target) -> Target:
-    for name in ("python", "python3"):
-        path = _locate(name, target)
-        if path and "python2" not in os.path.realpath(path):  # As it is on some old systems.
-            return target._replace(python=path, doubt=target.doubt or "no Python was found in the command")
-    raise InputError("there is no python or python3 on PATH. Name one with --python.")
+    python = python_on_path(_search_path(target))
+    if not python:
+        raise InputError("there is no python or python3 on PATH. Name one with --python.")
+    return target._replace(python=python, doubt=target.doubt or "no Python was found in the command")
 
 
 def _split_python_options(arguments: Sequence[str]) -> tuple[str, list[str]]:

@@ -7,9 +7,9 @@ from typing import IO
 
 from envdoctor.errors import InputError
 from envdoctor.logs.explanation import Explanation
+from envdoctor.logs.optional import mark_optional
 from envdoctor.logs.ranking import ends_in_a_bug, judge, leaves_room_for_a_paraphrase
 from envdoctor.logs.scanner import BLOCK_SIZE, LineScanner
-from envdoctor.logs.survived import without_survived
 
 __all__ = ["Explanation", "Scanner", "explain_stream", "explain_text"]
 
@@ -30,7 +30,7 @@ class Scanner:
     def finish(self) -> Explanation:
         if self._is_empty:
             return Explanation(log_is_empty=True)
-        hits = without_survived(self._lines.finish())
+        hits = mark_optional(self._lines.finish())
         if leaves_room_for_a_paraphrase(hits):
             from envdoctor.logs.paraphrases import read_paraphrase
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from envdoctor.catalog import tables
-from envdoctor.logs.signatures import SIGNATURES, Signature
+from envdoctor.catalog.signatures import SIGNATURES, Signature
 
 
 @lru_cache(maxsize=None)

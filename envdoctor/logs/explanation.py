@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from envdoctor.catalog.faults import Cause
-from envdoctor.findings import Finding
+from envdoctor.findings import JSON_SCHEMA, Finding
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         cause = self.cause
         return {
-            "schema": 1,
+            "schema": JSON_SCHEMA,
             "summary": cause.summary if cause else "no environment fault found",
             "cause": cause.id if cause else None,
             "own_error": self.own_error,

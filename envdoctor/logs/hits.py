@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from envdoctor.logs.signatures import Role, Signature
+from envdoctor.catalog.faults import FAULTS, Trait
+from envdoctor.catalog.signatures import Role, Signature
 
 _CONTEXT = 400  # Bytes kept on each side of a match.
 
@@ -23,8 +24,6 @@ WARNING_MARK = (
 )
 # Kubernetes has no level above Warning for its events.
 _ERROR_MARK = r"[a-z](?:Error|Exception): |\[E[\]:]|\bWarning\s+Failed(?:[A-Z]\w+\s|\s\s)"
-# Frameworks only warn of these, and go on without the GPU.
-_LOSES_THE_GPU = ("driver.", "arch.no-kernel-image", "python.cpu-only-build", "python.numpy-abi")
 
 
 class Hit(NamedTuple):
@@ -87,4 +86,4 @@ def _role(signature: Signature, before: str) -> Role:
     """A cause that the program only warns of has not stopped it."""
     if signature.role != Role.CAUSE or not re.search(WARNING_MARK, before) or re.search(_ERROR_MARK, before):
         return signature.role
-    return Role.FALLBACK if signature.fault.startswith(_LOSES_THE_GPU) else Role.HINT
+    return Role.FALLBACK if Trait.FALLS_BACK_TO_CPU in FAULTS[signature.fault].traits else Role.HINT

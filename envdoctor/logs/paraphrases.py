@@ -8,8 +8,9 @@ from __future__ import annotations
 import re
 from typing import Iterator, Sequence
 
+from envdoctor.catalog.packages import PACKAGES
+from envdoctor.catalog.signatures import Role
 from envdoctor.logs.hits import TEST_NAME, WARNING_MARK, Hit, is_source
-from envdoctor.logs.signatures import Role
 
 _NOTE = "This message is not a known one, and was read by its sense."
 _LONGEST_LINE = 600
@@ -32,7 +33,7 @@ _LIBRARY = (
     r"|lib(?:cu|nv)\w+|cu(?:dnn|blas|fft|sparse|solver|rand|tensor|dart)\w*|nccl|nvrtc|cuda (?:runtime|librar\w+)"
 )
 _PACKAGE = (
-    r"(?:py)?torch(?:vision|audio)?|tensorflow|tensorrt\w*|onnx[\w-]*|jax(?:lib)?|cupy|tvm|triton|xformers"
+    rf"{'|'.join(PACKAGES)}|pytorch|torchaudio|tensorrt\w+|onnx[\w-]+|jaxlib|triton|xformers"
     r"|flash[-_ ]?att\w+|transformers|diffusers|accelerate|bitsandbytes|deepspeed"
     r"|mm(?:cv|det|engine)|keras|apex|pycuda|numba|scipy"
 )

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from envdoctor.catalog.faults import FAULTS
+from envdoctor.catalog.faults import FAULTS, Trait
+from envdoctor.catalog.signatures import Role
 from envdoctor.findings import SEVERITIES, Severity
 from envdoctor.logs.explanation import Explanation
 from envdoctor.logs.hits import Hit
 from envdoctor.logs.plugins import resolve_plugins
-from envdoctor.logs.signatures import Role
 from envdoctor.logs.wording import diagnose
 
 _ABORT = r"(?i)abo?rt|(?:signal |-)6\b|\b134\b"
@@ -19,9 +19,6 @@ _PROGRAMMING_ERROR = (
     r"(?:Key|Name|Syntax|Type|ZeroDivision|FileNotFound|UnboundLocal|Decode)Error"
     r"|(?:Value|Attribute)Error: (?!.*(?i:gpu|cuda|cudnn|device|nccl|NoneType))"
 )
-_RANK = {fault_id: rank for rank, fault_id in enumerate(FAULTS)}
-# From here on in the catalog, faults strike a running job and can cause each other: the earliest is the root.
-_FIRST_RUNTIME_RANK = _RANK["tensorrt.cuda-context"]
 
 
 class _Suspect(NamedTuple):
@@ -154,10 +151,10 @@ def _one_reading_each(suspects: list[_Suspect]) -> list[_Suspect]:
 
 
 def _weight(suspect: _Suspect, suspects: list[_Suspect]) -> tuple[int, ...]:
-    rank = _RANK[suspect.fault]
-    is_a_runtime_cause = suspect.role == Role.CAUSE and rank >= _FIRST_RUNTIME_RANK
+    fault = FAULTS[suspect.fault]
+    is_a_runtime_cause = suspect.role == Role.CAUSE and Trait.AT_RUN_TIME in fault.traits
     is_explained = any(other.explains(suspect) for other in suspects)
-    return (suspect.role, is_explained, suspect.first_line if is_a_runtime_cause else 0, rank)
+    return (suspect.role, is_explained, suspect.first_line if is_a_runtime_cause else 0, fault.rank)
 
 
 def _is_the_failure(suspect: _Suspect, own_error: Hit | None) -> bool:

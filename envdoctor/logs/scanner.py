@@ -12,9 +12,10 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
+from envdoctor.catalog.signatures import SIGNATURES, Signature
 from envdoctor.logs import phrases
 from envdoctor.logs.hits import Hit, hit_at
-from envdoctor.logs.signatures import SIGNATURES, Signature
+from envdoctor.text import TERMINAL_CODE
 
 BLOCK_SIZE = 1 << 18
 _OVERLAP = 2000  # Read twice where a line has to be cut, so that no message is cut with it.
@@ -25,7 +26,7 @@ _MOST_HITS = 12  # Of one spelling in one role.
 _MOST_LOOKS = 1000  # At one spelling's matches, wanted or not.
 
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # Text copied from a browser has them.
-_TERMINAL_CODE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_TERMINAL_CODE = re.compile(TERMINAL_CODE.encode())
 _PASTED_CODE = re.compile(rb"\[(?:\d\d?;)*\d\d?m")  # Pasting loses the escape byte.
 
 

@@ -6,9 +6,9 @@ from typing import Sequence
 
 from envdoctor.catalog.faults import FAULTS
 from envdoctor.findings import Finding, Severity
+from envdoctor.logs.details import read_details
 from envdoctor.logs.explanation import Diagnosis
 from envdoctor.logs.hits import Hit
-from envdoctor.logs.particulars import read_particulars
 
 _MOST_LINES = {"error": 4, "warning": 2, "info": 1}
 
@@ -17,22 +17,23 @@ def diagnose(
     fault_id: str, severity: Severity, hits: list[Hit], consequences: Sequence[Hit] = ()
 ) -> Diagnosis:
     fault = FAULTS[fault_id]
-    particulars = read_particulars(fault_id, "\n".join(hit.line for hit in hits))
+    details = read_details(fault_id, "\n".join(hit.line for hit in hits))
     shown = sorted(_distinct(hits)[: _MOST_LINES[severity]], key=lambda hit: hit.line_number)
     lines = {hit.line_number for hit in hits}
     evidence = (
         *(hit.quoted() for hit in shown),
         *(f"consequence, {hit.quoted()}" for hit in _distinct(consequences) if hit.line_number not in lines),
         *dict.fromkeys(hit.note for hit in hits if hit.note),
-        *particulars.notes,
+        *details.notes,
         fault.meaning,
     )
     finding = Finding(
         fault_id,
         severity,
-        particulars.summary or fault.title,
+        details.summary or fault.title,
         evidence=evidence,
-        fixes=(*particulars.fixes, *fault.remedies),
+        fixes=(*details.fixes, *fault.remedies),
+        files=details.files,
     )
     return Diagnosis(finding, fault.causes if hits[0].ambiguous and severity == "error" else ())
 

@@ -10,20 +10,20 @@ from rich.text import Text
 
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
-from envdoctor.render.recommendation import labelled
+from envdoctor.diagnosis.report import Report
+from envdoctor.render.recommendation import rows
 from envdoctor.render.report import print_report
 from envdoctor.render.terminal import styled
-from envdoctor.report import Report
 
 
 def print_recipe(console: Console, recipe: Recipe) -> None:
     request = recipe.request
     notes = [*request.omissions(bool(recipe.locked)), *request.skipped_by_markers(recipe.python.version)]
     lines = [
-        *labelled(console, "base", "bold", [recipe.base]),
-        *labelled(console, "install", "bold", [" ".join(recipe.packages) or "only envdoctor"]),
-        *labelled(console, "passed over", "dim", recipe.plan.passed_over),
-        *labelled(console, "note", "bold yellow", notes),
+        *rows(console, "base", "bold", [recipe.base]),
+        *rows(console, "install", "bold", [" ".join(recipe.packages) or "only envdoctor"]),
+        *rows(console, "passed over", "dim", recipe.plan.passed_over),
+        *rows(console, "note", "bold yellow", notes),
     ]
     console.print(Text("\n").join(lines))
 

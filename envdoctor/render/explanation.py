@@ -8,7 +8,7 @@ from rich.console import Console
 
 from envdoctor.catalog.faults import Fault
 from envdoctor.render.findings import print_findings
-from envdoctor.render.terminal import styled, wrap
+from envdoctor.render.terminal import command_lines, labelled, print_lines
 
 if TYPE_CHECKING:
     from envdoctor.logs import Explanation
@@ -46,9 +46,8 @@ def print_fault_page(console: Console, fault: Fault) -> None:
     for remedy in fault.remedies:
         _paragraph(console, remedy.description, indent=2)
         if remedy.command:
-            console.print(styled("    " + remedy.command, "cyan"))
+            print_lines(console, command_lines(console, remedy.command, 4))
 
 
 def _paragraph(console: Console, text: str, style: str = "", indent: int = 0) -> None:
-    for line in wrap(console, text, indent):
-        console.print(styled(" " * indent + line, style))
+    print_lines(console, labelled(console, "", indent, text, style))

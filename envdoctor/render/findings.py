@@ -11,55 +11,54 @@ from rich.text import Text
 
 from envdoctor.findings import Finding, Fix
 from envdoctor.phrases import listed
-from envdoctor.render.terminal import styled, wrap
+from envdoctor.render.terminal import command_lines, labelled, print_lines, styled
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
-_LIST = re.compile(r"(?<!\S)(?:[^\s,]+, ){2,}[^\s,]+ and [^\s,]*[^\s,.:]")
-_MOST_ITEMS, _MOST_ITEMS_IN_HEADLINE, _MOST_LINES = 10, 4, 16
-_MARGIN = len("warning  ")
+MARGIN = len("warning  ")
+_ITEM = r"[^\s,]*[^\s,.:](?: \([\w.+-]+\))?"  # A name, and perhaps its owner.
+_LIST = re.compile(rf"(?<!\S)(?:{_ITEM}, ){{2,}}{_ITEM} and {_ITEM}")
+_MOST_ITEMS, _MOST_ITEMS_IN_HEADLINE, _MOST_LINES = 8, 4, 16
 
 
-def print_findings(console: Console, findings: Iterable[Finding], verbose: bool = False) -> None:
+def print_findings(
+    console: Console, findings: Iterable[Finding], verbose: bool = False, site: str = ""
+) -> None:
+    """Unless `verbose`, long lists are cut, and the folder `site` is written as site-packages."""
     offered: set[Fix] = set()
     for finding in findings:
-        console.print(
-            Text("\n").join([Text(), *_lines(console, finding if verbose else _shortened(finding), offered)])
-        )
-        offered.update(finding.fixes)
+        if verbose or not finding.is_detail:
+            print_lines(
+                console,
+                [Text(), *_lines(console, finding if verbose else _shortened(finding, site), offered)],
+            )
+            offered.update(finding.fixes)
 
 
-def _shortened(finding: Finding) -> Finding:
-    """Long lists are cut for the terminal. --verbose and JSON have them whole."""
-    lines = [_cut_lists(line, _MOST_ITEMS) for line in finding.evidence]
+def _shortened(finding: Finding, site: str) -> Finding:
+    def short(text: str, most: int) -> str:
+        text = text.replace(f"{site}/", "site-packages/") if site else text
+        return _LIST.sub(lambda found: listed(re.split(", | and ", found[0]), most), text)
+
+    lines = [short(line, _MOST_ITEMS) for line in finding.evidence]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = [f"{len(lines) - _MOST_LINES + 1} more lines: see --verbose."]
-    return replace(
-        finding, summary=_cut_lists(finding.summary, _MOST_ITEMS_IN_HEADLINE), evidence=tuple(lines)
-    )
-
-
-def _cut_lists(text: str, most: int) -> str:
-    return _LIST.sub(lambda found: listed(re.split(", | and ", found[0]), most), text)
+    return replace(finding, summary=short(finding.summary, _MOST_ITEMS_IN_HEADLINE), evidence=tuple(lines))
 
 
 def _lines(console: Console, finding: Finding, offered: set[Fix]) -> Iterator[Text]:
-    headline = _labelled(
-        console, finding.severity, SEVERITY_STYLES[finding.severity], finding.summary, "bold"
-    )
-    headline[-1].append_text(styled(f"  [{finding.id}]", "dim"))
-    yield from headline
+    severity = styled(finding.severity, SEVERITY_STYLES[finding.severity])
+    yield from labelled(console, severity, MARGIN, finding.summary, "bold")
     for line in finding.evidence:
-        yield from _labelled(console, "", "", line)
+        yield from labelled(console, "", MARGIN, line)
+    yield from labelled(console, "", MARGIN, finding.id, "dim")
+    if len(finding.fixes) > 1 and offered.issuperset(finding.fixes):
+        yield from labelled(console, styled("fix", "bold green"), MARGIN, "As above.")
+        return
     for position, fix in enumerate(finding.fixes):
-        yield from _labelled(console, "or" if position else "fix", "bold green", fix.description)
+        yield from labelled(
+            console, styled("or" if position else "fix", "bold green"), MARGIN, fix.description
+        )
         if fix.command and fix in offered:
-            yield Text(" " * (_MARGIN + 2) + "(the same command as above)", "dim")
+            yield from labelled(console, "", MARGIN, "(the same command as above)", "dim")
         elif fix.command:
-            yield Text(" " * (_MARGIN + 2)) + styled(fix.command, "cyan")
-
-
-def _labelled(console: Console, label: str, label_style: str, text: str, style: str = "") -> list[Text]:
-    return [
-        Text.assemble((("" if position else label).rjust(_MARGIN - 2), label_style), "  ", (line, style))
-        for position, line in enumerate(wrap(console, text, _MARGIN))
-    ]
+            yield from command_lines(console, fix.command, MARGIN)

@@ -7,13 +7,13 @@ from typing import Iterator, NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from envdoctor.compat.gpus import Gpu
+from envdoctor.catalog.gpus import Gpu
+from envdoctor.diagnosis.context import Component, Context
+from envdoctor.diagnosis.coverage import targets_of
+from envdoctor.diagnosis.rules.architecture import kernel_libraries, support_of
 from envdoctor.phrases import file_name
 from envdoctor.probes.records import Link, Load
 from envdoctor.render.terminal import styled
-from envdoctor.rules.architecture import kernel_libraries, support_of
-from envdoctor.rules.case import Case, Subject
-from envdoctor.rules.coverage import targets_of
 
 _USUAL_GPUS = [
     Gpu(*each)
@@ -36,30 +36,30 @@ class _Node(NamedTuple):
     children: list[_Node]
 
 
-def print_libraries(console: Console, case: Case) -> None:
-    for subject in case.subjects:
-        rescue = subject.rescue
-        after = f", after {rescue['call'] or ' and '.join(rescue['after'])}" if rescue else ""
-        root = _Node([styled(subject.title + after, "bold")], [])
-        for load in subject.loads:
-            _add_load(case, root, load)
-        is_file = subject.key in case.survey["files"] and root.children
+def print_libraries(console: Console, context: Context) -> None:
+    for component in context.components:
+        order = component.working_order
+        after = f", after {order['call'] or ' and '.join(order['after'])}" if order else ""
+        root = _Node([styled(component.title + after, "bold")], [])
+        for load in component.loads:
+            _add_load(context, root, load)
+        is_file = component.kind == "file" and root.children
         console.print(Text("\n").join([*_draw(root.children[0] if is_file else root, "", ""), Text()]))
-    _print_matrix(console, case)
+    _print_matrix(console, context)
 
 
-def _add_load(case: Case, root: _Node, load: Load) -> None:
+def _add_load(context: Context, root: _Node, load: Load) -> None:
     """Each library stands once, under the one that first asked for it."""
     nodes: dict[str | None, tuple[_Node, int]] = {None: (root, 0)}
     shown = set()
     for link in load["links"]:
-        is_new = link["reason"] != "already loaded" or load["name"] in case.survey["files"]
+        is_new = not link["reused"] or load["name"] in context.survey["files"]
         if is_new and link["name"] not in shown:
             shown.add(link["name"])
             parent, depth = nodes.get(link["requester"], nodes[None])
             node = _Node(
                 [
-                    _describe(case, link, load),
+                    _describe(context, link, load),
                     *(styled(f"hides {each}", "yellow") for each in link["losers"]),
                 ],
                 [],
@@ -79,7 +79,7 @@ def _draw(node: _Node, branch: str, indent: str) -> Iterator[Text]:
         yield from _draw(child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  "))
 
 
-def _describe(case: Case, link: Link, load: Load) -> Text:
+def _describe(context: Context, link: Link, load: Load) -> Text:
     name = styled(file_name(link["name"]))
     if not link["path"]:
         refused = next(
@@ -91,35 +91,35 @@ def _describe(case: Case, link: Link, load: Load) -> Text:
             "not found",
         )
         return name + styled(f"  {refused}", "dim" if load["need"] == "attempt" else "bold red")
-    site = case.survey["python"]["site_packages"] + "/"
+    site = context.survey["python"]["site_packages"] + "/"
     folder = link["path"].rpartition("/")[0].replace(site, "site-packages/")
     notes = [
         note
-        for note in (case.survey["owners"].get(link["path"]), link["reason"])
-        if note and note != "its path"
+        for note in (context.survey["owners"].get(link["path"]), "/" not in link["name"] and link["reason"])
+        if note
     ]
     return name + styled(f"  {folder}", "cyan") + styled(f"  {', '.join(notes)}".rstrip(), "dim")
 
 
-def _print_matrix(console: Console, case: Case) -> None:
-    gpus = case.hardware.kinds or _USUAL_GPUS
-    rows: dict[str, tuple[Subject, bool]] = {}
-    for subject in case.subjects:
-        judged = kernel_libraries(case, subject)
-        for path, library, _ in case.libraries(subject.loads, ""):
+def _print_matrix(console: Console, context: Context) -> None:
+    gpus = context.hardware.kinds or _USUAL_GPUS
+    rows: dict[str, tuple[Component, bool]] = {}
+    for component in context.components:
+        judged = kernel_libraries(context, component)
+        for path, library, _ in context.libraries(component.loads, ""):
             if library["gpu_code"]:
-                rows.setdefault(path, (subject, path in judged))
+                rows.setdefault(path, (component, path in judged))
     if not rows:
         return
     labels = {path: file_name(path) + ("" if is_judged else " *") for path, (_, is_judged) in rows.items()}
     width = max(map(len, [*labels.values(), "GPU code"])) + 2
     lines = [styled("GPU code".ljust(width) + "".join(_cell(gpu.name, gpu) for gpu in gpus).rstrip(), "bold")]
     notes = []
-    for path, (subject, is_judged) in sorted(rows.items(), key=lambda row: not row[1][1]):
-        library = case.survey["libraries"][path]
+    for path, (component, is_judged) in sorted(rows.items(), key=lambda row: not row[1][1]):
+        library = context.survey["libraries"][path]
         line = styled(labels[path].ljust(width), "" if is_judged else "dim")
         for gpu in gpus:
-            verdict = support_of(case, subject, library, gpu)
+            verdict = support_of(context, component, library, gpu)
             line.append(_cell(verdict, gpu), _SUPPORT_STYLES.get(verdict, "red") if is_judged else "dim")
         line.rstrip()
         lines.append(line)

@@ -3,46 +3,43 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Iterable, Iterator
 
+from envdoctor.diagnosis.report import Report
 from envdoctor.findings import Finding
 from envdoctor.render.overview import build_of, conclusion, what_was_examined
-from envdoctor.render.terminal import printable
-from envdoctor.report import Report
+from envdoctor.text import printable
 
 if TYPE_CHECKING:
-    from envdoctor.logs import Explanation
+    from envdoctor.bundles.writing import Receipt
 
 
 def as_markdown(report: Report) -> str:
     lines = ["## envdoctor report", "", escaped(conclusion(report)), ""]
-    lines += (f"- {label}: {escaped(value)}" for label, value in what_was_examined(report.case))
+    lines += (f"- {label}: {escaped(value)}" for label, value in what_was_examined(report.context))
     lines += ["", "| backend | status | build |", "| --- | --- | --- |"]
     present = ((name, verdict) for name, verdict in report.backends.items() if verdict.status != "absent")
     lines += (f"| {name} | {verdict.status} | {escaped(build_of(verdict))} |" for name, verdict in present)
     return "\n".join([*lines, *finding_lines(report.findings), ""])
 
 
-def bundle_summary(
-    report: Report | None,
-    logs: Mapping[str, Explanation],
-    left_out: Sequence[str],
-    why_no_snapshot: str | None,
-) -> str:
+def bundle_summary(receipt: Receipt) -> str:
     lines = []
-    for name, explanation in logs.items():
+    for name, explanation in receipt.logs.items():
         cause = explanation.cause
         verdict = f"Root cause: `{cause.id}`" if cause else "No environment fault found."
         lines += ["", f"## {escaped(name)}", "", "The log is empty." if explanation.log_is_empty else verdict]
         lines += fenced([explanation.own_error], "text") if explanation.own_error else ()
         lines += finding_lines(explanation.findings)
-    if left_out:
-        lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in left_out)]
-    if report is None:
+    if receipt.left_out:
+        lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in receipt.left_out)]
+    if receipt.report is None:
         heading = ["## envdoctor report", "", "There is no snapshot: the environment could not be examined."]
-        return "\n".join([*heading, *fenced((why_no_snapshot or "").splitlines(), "text"), *lines, ""])
+        return "\n".join(
+            [*heading, *fenced((receipt.why_no_snapshot or "").splitlines(), "text"), *lines, ""]
+        )
     lines += ["", "To judge the attached bundle again: `envdoctor check --from BUNDLE.zip`", ""]
-    return as_markdown(report) + "\n".join(lines)
+    return as_markdown(receipt.report) + "\n".join(lines)
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator
 
-from envdoctor.collect.sharing import visible_devices
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.drivers import driver_text
+from envdoctor.diagnosis.context import Context
+from envdoctor.diagnosis.report import Report, Verdict
 from envdoctor.phrases import counted, file_name, listed, memory
-from envdoctor.report import Report, Verdict
-from envdoctor.rules.case import Case
+from envdoctor.snapshot.devices import visible_devices
 from envdoctor.versions import dotted
 
 
-def what_was_examined(case: Case) -> Iterator[tuple[str, str]]:
-    python, host, hardware = case.survey["python"], case.snapshot["host"], case.hardware
-    if case.snapshot["image"]:
-        yield "image", case.snapshot["image"]
+def what_was_examined(context: Context) -> Iterator[tuple[str, str]]:
+    python, host, hardware = context.survey["python"], context.snapshot["host"], context.hardware
+    if context.snapshot["image"]:
+        yield "image", context.snapshot["image"]
     yield "python", f"{python['version']}  {python['executable']}"
     limit = host and host["memory_limit"]
     system = [
@@ -36,7 +36,10 @@ def what_was_examined(case: Case) -> Iterator[tuple[str, str]]:
     free = (
         []
         if hardware.imagined
-        else [each["free_memory"] for each in visible_devices(case.snapshot["cuda"], case.snapshot["nvml"])]
+        else [
+            each["free_memory"]
+            for each in visible_devices(context.snapshot["cuda"], context.snapshot["nvml"])
+        ]
     )
     room = [f"{listed((memory(size) for size in free if size is not None), 8)} free"] if any(free) else []
     yield "GPU", ", ".join(gpus + room) or unknown
@@ -57,11 +60,11 @@ def conclusion(report: Report) -> str:
         sentences.append("The check is incomplete.")
     elif report.unmet:
         sentences.append(f"Required, and not usable: {listed(map(file_name, report.unmet))}.")
-    elif report.case.question["require"]:
+    elif report.context.criteria["require"]:
         sentences.append(f"Required, and usable: {listed(map(file_name, report.required))}.")
     if any(verdict.status == "unverified" for verdict in report.backends.values()):
-        if report.case.question["quick"]:
+        if report.context.criteria["quick"]:
             sentences.append("No backend was run: leave out --quick for that.")
-        elif report.case.hardware.imagined:
+        elif report.context.hardware.imagined:
             sentences.append("Nothing was run on a GPU.")
     return " ".join(sentences)

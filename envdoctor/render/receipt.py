@@ -9,7 +9,7 @@ from rich.console import Console
 from envdoctor.bundles.writing import Receipt
 from envdoctor.phrases import listed
 from envdoctor.render.overview import conclusion
-from envdoctor.render.terminal import styled, wrap
+from envdoctor.render.terminal import labelled, print_lines, styled
 
 
 def print_receipt(console: Console, receipt: Receipt) -> None:
@@ -19,7 +19,6 @@ def print_receipt(console: Console, receipt: Receipt) -> None:
     rows += (("log", f"{name}: {each.to_dict()['summary']}") for name, each in receipt.logs.items())
     rows += (("left out", reason) for reason in receipt.left_out)
     for label, text in rows:
-        for position, line in enumerate(wrap(console, text, 12)):
-            console.print(styled(f"{'' if position else label:>10}  ", "dim") + styled(line))
+        print_lines(console, labelled(console, styled(label, "dim"), 12, text))
     console.print("\nSecrets and names are scrubbed, but look before you share. To paste into a bug report:")
     console.print(styled("  " + shlex.join(["unzip", "-p", receipt.path, "summary.md"]), "cyan"))

@@ -2,51 +2,76 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 from rich.console import Console
 from rich.text import Text
 
-from envdoctor.phrases import listed
-from envdoctor.render.findings import print_findings
+from envdoctor.diagnosis.report import Report
+from envdoctor.render.findings import MARGIN, print_findings
 from envdoctor.render.overview import build_of, conclusion, what_was_examined
-from envdoctor.render.terminal import styled, wrap
-from envdoctor.report import Report
+from envdoctor.render.terminal import labelled, print_lines, styled
 
-_STATUS_STYLES = {"ok": "green", "broken": "bold red", "unverified": "yellow", "absent": "dim"}
+# For each status: its mark, the mark for a terminal without Unicode, and its colour.
+_STATUSES = {
+    "ok": ("✓", "+", "green"),
+    "broken": ("✗", "x", "bold red"),
+    "unverified": ("?", "?", "yellow"),
+    "absent": ("-", "-", "dim"),
+}
 
 
 def print_report(console: Console, report: Report, verbose: bool = False) -> None:
-    head = [
-        Text.assemble((f"{label:>7}  ", "dim"), styled(value))
-        for label, value in what_was_examined(report.case)
-    ]
-    console.print(Text("\n").join([*head, Text(), *_backends(console, report)]))
+    for label, value in what_was_examined(report.context):
+        print_lines(console, labelled(console, styled(label, "dim"), MARGIN, value))
+    rows = list(_backends(console, report, verbose))
+    if rows:
+        print_lines(console, [Text(), *rows])
     if verbose:
         from envdoctor.render.libraries import print_libraries
 
         console.print()
-        print_libraries(console, report.case)
-    # A note's headline says what it has to say.
+        print_libraries(console, report.context)
+    findings = (each if verbose or each.severity != "info" else each.headline() for each in report.findings)
+    print_findings(console, findings, verbose, report.context.survey["python"]["site_packages"])
+    print_lines(
+        console,
+        [Text(), *labelled(console, "", 0, conclusion(report), "bold" if report.passed else "bold red")],
+    )
+
+
+def print_faults(console: Console, report: Report) -> None:
+    """The errors and warnings alone. If something is required, those about other backends get only a headline."""
+    python = report.context.survey["python"]
+    console.print(styled(f"envdoctor: checked {python['executable']}", "bold"))
+    brief = [
+        each
+        for each in report.faults
+        if report.required and each.backends and not report.concerns_required(each)
+    ]
     print_findings(
         console,
-        (each if verbose or each.severity != "info" else each.headline() for each in report.findings),
-        verbose,
+        (each.headline() if each in brief else each for each in report.faults),
+        site=python["site_packages"],
     )
-    console.print(Text("\n") + styled(conclusion(report), "bold" if report.passed else "bold red"))
+    console.print()
 
 
-def _backends(console: Console, report: Report) -> list[Text]:
-    present = {name: verdict for name, verdict in report.backends.items() if verdict.status != "absent"}
-    width = max(map(len, present), default=0)
-    lines = [
-        Text.assemble(
-            "  ",
-            (f"{verdict.status:<12}", _STATUS_STYLES[verdict.status]),
-            f"{name:<{width}}  ",
+def _backends(console: Console, report: Report, verbose: bool) -> Iterator[Text]:
+    shown = {
+        name: each
+        for name, each in report.backends.items()
+        if each.status != "absent" or verbose or name in report.required
+    }
+    width = max(map(len, shown), default=0)
+    for name, verdict in shown.items():
+        mark, plain_mark, style = _STATUSES[verdict.status]
+        label = (plain_mark if console.options.ascii_only else mark).rjust(MARGIN - 2)
+        row = Text.assemble(
+            (label, style),
+            f"  {name:<{width}}  ",
+            (f"{verdict.status:<12}", style),
             styled(build_of(verdict), "dim"),
         )
-        for name, verdict in present.items()
-    ]
-    absent = listed((name for name in report.backends if name not in present), len(report.backends))
-    for position, line in enumerate(wrap(console, absent, 14) if absent else ()):
-        lines.append(Text(f"  {'' if position else 'absent':<12}{line}", _STATUS_STYLES["absent"]))
-    return lines
+        row.rstrip()
+        yield row

@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 import sys
 import textwrap
+from typing import Iterable
 
 from rich.console import Console
 from rich.text import Text
 
-# Control codes, bidirectional overrides, and the surrogates that stand for undecodable bytes.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from envdoctor.text import printable
+
 _WIDEST_PROSE = 110
-
-
-def printable(text: str) -> str:
-    """One line in which nothing can move the cursor or fail to encode."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1].replace("\\udc", "\\x"), text)
+_SHELL_WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^ '"\\#])+"""
+_SHELL_WORDS = re.compile(rf"{_SHELL_WORD}(?: {_SHELL_WORD})*")
 
 
 def styled(text: str, style: str = "") -> Text:
@@ -37,10 +35,36 @@ def open_console(stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def wrap(console: Console, text: str, indent: int) -> list[str]:
-    """Prose broken to fit a terminal. In a pipe it stays on one line, for grep."""
-    text = printable(text)
-    if not console.is_terminal:
-        return [text]
-    width = max(min(console.width, _WIDEST_PROSE) - indent, 30)
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+def labelled(console: Console, label: Text | str, margin: int, text: str, style: str = "") -> list[Text]:
+    """Prose that starts at column `margin`, with the label right-aligned before its first line.
+
+    On a terminal it is wrapped, and a path or an id stays in one piece. In a pipe it stays on one line, for grep.
+    """
+    lines, room = [printable(text)], _room(console, margin)
+    if console.is_terminal:
+        lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False) or [""]
+    first = Text.assemble(" " * (margin - 2 - len(label)), label, "  ") if label else Text(" " * margin)
+    return [
+        Text.assemble(" " * margin if index else first, (line, style)) for index, line in enumerate(lines)
+    ]
+
+
+def command_lines(console: Console, command: str, margin: int) -> list[Text]:
+    """On a terminal a long command continues after backslashes, so it can still be pasted."""
+    lines, room = [printable(command)], _room(console, margin) - len(" \\")
+    if console.is_terminal and len(lines[0]) > room and _SHELL_WORDS.fullmatch(lines[0]):
+        words, lines = re.findall(_SHELL_WORD, lines[0]), [""]
+        for word in words:
+            if lines[-1] and (word == "&&" or len(lines[-1]) + len(word) >= room):
+                lines[-1:] = [f"{lines[-1]} \\", f"  {word}"]
+            else:
+                lines[-1] += f" {word}" if lines[-1] else word
+    return [Text.assemble(" " * margin, (line, "cyan")) for line in lines]
+
+
+def print_lines(console: Console, lines: Iterable[Text]) -> None:
+    console.print(Text("\n").join(lines))
+
+
+def _room(console: Console, margin: int) -> int:
+    return max(min(console.width, _WIDEST_PROSE) - margin, 30)

@@ -8,7 +8,7 @@ from envdoctor.resolver.conflicts import explain_conflict
 from envdoctor.resolver.model import Conflict, Installed, Plan, Platform
 from envdoctor.resolver.needs import PACKAGES, Need, package_of
 from envdoctor.resolver.plans import make_plan
-from envdoctor.resolver.search import Problem, solve
+from envdoctor.resolver.search import Constraints, solve
 
 __all__ = ["PACKAGES", "Conflict", "Installed", "Need", "Plan", "Platform", "package_of", "resolve"]
 
@@ -25,6 +25,6 @@ def resolve(
     and may hold the whole environment. A `rejected` package is needed too, in another build than the
     installed one. Other installed packages move only when a change would break them.
     """
-    problem = Problem.of(needs, platform, installed or {}, rejected)
-    builds = solve(problem)
-    return explain_conflict(problem) if builds is None else make_plan(problem, builds)
+    constraints = Constraints.of(needs, platform, installed or {}, rejected)
+    builds = solve(constraints)
+    return explain_conflict(constraints) if builds is None else make_plan(constraints, builds)

@@ -7,9 +7,9 @@ import re
 from functools import lru_cache
 from typing import Iterable, Mapping
 
-from envdoctor.compat.drivers import driver_cuda
+from envdoctor.catalog.drivers import driver_cuda
 from envdoctor.errors import InputError
-from envdoctor.resolver import Platform
+from envdoctor.resolver.model import Platform
 from envdoctor.versions import Version, parse_version
 
 # The runtime asks NVML for a brand, which a GPU's name narrows down but doesn't settle.

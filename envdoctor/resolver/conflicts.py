@@ -6,34 +6,34 @@ from itertools import combinations
 from typing import Iterator
 
 from envdoctor.catalog import tables
-from envdoctor.compat.architectures import last_driver_branch
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.architectures import last_driver_branch
+from envdoctor.catalog.drivers import driver_text
 from envdoctor.phrases import listed
 from envdoctor.resolver import fit
 from envdoctor.resolver.model import Conflict, Platform
 from envdoctor.resolver.needs import Need, numpy_objection
 from envdoctor.resolver.releases import published
-from envdoctor.resolver.search import Problem, options, solve
+from envdoctor.resolver.search import Constraints, options, solve
 from envdoctor.versions import Version, dotted
 
 PYTHONS = tuple((3, minor) for minor in range(8, 15))
 _MOST_OBJECTIONS = 4
 
 
-def explain_conflict(problem: Problem) -> Conflict:
+def explain_conflict(constraints: Constraints) -> Conflict:
     # Bystanders never cause a conflict, and leaving them out keeps the many retries cheap.
-    problem = problem._replace(
-        present={name: each for name, each in problem.present.items() if name in problem.wanted}
+    constraints = constraints._replace(
+        present={name: each for name, each in constraints.present.items() if name in constraints.wanted}
     )
-    platform = problem.platform
+    platform = constraints.platform
     hardware = fit.hardware_objection(platform.gpus, platform.driver)
-    core = problem if hardware else _smallest_failing(problem)
+    core = constraints if hardware else _smallest_failing(constraints)
     names = [str(need) for need in dict.fromkeys(core.needs)] or ["CUDA"]
     subject = f"combination of {listed(names)}" if len(names) > 1 else f"build of {names[0]}"
     return Conflict(
         f"no {subject} fits {describe(platform)}",
         (hardware,) if hardware else tuple(_collisions(core)),
-        tuple(dict.fromkeys(_remedies(problem, core))),
+        tuple(dict.fromkeys(_remedies(constraints, core))),
     )
 
 
@@ -48,19 +48,19 @@ def describe(platform: Platform) -> str:
     return listed(parts or ["any machine"])
 
 
-def _smallest_failing(problem: Problem) -> Problem:
-    for need in problem.needs:
-        fewer = _replacing(problem, need)
+def _smallest_failing(constraints: Constraints) -> Constraints:
+    for need in constraints.needs:
+        fewer = _replacing(constraints, need)
         if solve(fewer) is None:
-            problem = fewer
-    return problem
+            constraints = fewer
+    return constraints
 
 
-def _replacing(problem: Problem, need: Need, *replacement: Need) -> Problem:
-    return problem._replace(needs=(*(each for each in problem.needs if each != need), *replacement))
+def _replacing(constraints: Constraints, need: Need, *replacement: Need) -> Constraints:
+    return constraints._replace(needs=(*(each for each in constraints.needs if each != need), *replacement))
 
 
-def _collisions(core: Problem) -> Iterator[str]:
+def _collisions(core: Constraints) -> Iterator[str]:
     yield from filter(None, [numpy_objection(core.needs, core.platform.python)])
     choices = {package: options(core, package) for package in core.wanted}
     impossible = [package for package, builds in choices.items() if not builds]
@@ -77,31 +77,33 @@ def _collisions(core: Problem) -> Iterator[str]:
         yield from filter(None, [fit.clash(first[0], second[0])])
 
 
-def _objections(problem: Problem, package: str) -> list[str]:
+def _objections(constraints: Constraints, package: str) -> list[str]:
     """Each distinct objection once, with the newest build that it applies to."""
-    builds = published(package, problem.platform.machine)
+    builds = published(package, constraints.platform.machine)
     if not builds:
-        return [f"no GPU build of {package} is known for {problem.platform.machine}"]
+        return [f"no GPU build of {package} is known for {constraints.platform.machine}"]
     found: dict[str, str] = {}
-    for build in filter(problem.allows, builds):
-        objection = fit.objection(build, problem.platform) or "is the build that fails here"
+    for build in filter(constraints.allows, builds):
+        objection = fit.objection(build, constraints.platform) or "is the build that fails here"
         found.setdefault(objection, f"{build} {objection}")
-    asked = listed([str(need) for need in problem.needs if need.package in (package, "numpy")] or [package])
+    asked = listed(
+        [str(need) for need in constraints.needs if need.package in (package, "numpy")] or [package]
+    )
     unknown = f"no known release matches {asked}: the tables run from {builds[-1]} to {builds[0]}"
     return list(found.values())[:_MOST_OBJECTIONS] or [unknown]
 
 
-def _remedies(problem: Problem, core: Problem) -> Iterator[str]:
-    platform = problem.platform
+def _remedies(constraints: Constraints, core: Constraints) -> Iterator[str]:
+    platform = constraints.platform
     for need in core.needs:
         if need.package == "numpy":
             yield f"drop {need}"
         elif need != Need(need.package):
-            builds = solve(_replacing(problem, need, Need(need.package))) or []
+            builds = solve(_replacing(constraints, need, Need(need.package))) or []
             yield from (f"take {each} in place of {need}" for each in builds if each.package == need.package)
 
     def fits(changed: Platform) -> bool:
-        return solve(problem._replace(platform=changed)) is not None
+        return solve(constraints._replace(platform=changed)) is not None
 
     if platform.python:
         nearest_first = sorted(PYTHONS, key=lambda python: abs(python[1] - platform.python[1]))
@@ -117,9 +119,9 @@ def _remedies(problem: Problem, core: Problem) -> Iterator[str]:
     if driver:
         yield f"upgrade the driver to {driver[0]} or newer"
     for need in core.needs if len({need.package for need in core.needs}) > 1 else ():
-        if need.package != "numpy" and solve(_replacing(problem, need)) is not None:
+        if need.package != "numpy" and solve(_replacing(constraints, need)) is not None:
             yield f"put {need} in an environment of its own"
-    yield from _gpu_remedies(problem)
+    yield from _gpu_remedies(constraints)
 
 
 def _newer_drivers(platform: Platform) -> list[Version]:
@@ -128,11 +130,11 @@ def _newer_drivers(platform: Platform) -> list[Version]:
     return [(branch,) for branch in branches if platform.driver and branch >= platform.driver[0]]
 
 
-def _gpu_remedies(problem: Problem) -> Iterator[str]:
-    platform = problem.platform
+def _gpu_remedies(constraints: Constraints) -> Iterator[str]:
+    platform = constraints.platform
     for gpu in platform.gpus:
         others = tuple(other for other in platform.gpus if other.sm != gpu.sm)
         if fit.needs_jetpack(gpu):
             yield "use the wheels or the L4T images that NVIDIA publishes for this JetPack release"
-        elif solve(problem._replace(platform=platform._replace(gpus=others))) is not None:
+        elif solve(constraints._replace(platform=platform._replace(gpus=others))) is not None:
             yield f"leave {gpu.label} out" if others else f"use another GPU than {gpu.label}"

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from envdoctor.compat import architectures
-from envdoctor.compat.drivers import driver_text, driver_verdict, minimum_driver, native_branch
-from envdoctor.compat.gpus import Gpu
+from envdoctor.catalog import architectures
+from envdoctor.catalog.drivers import (
+    driver_text,
+    driver_verdict,
+    first_driver_branch,
+    minimum_driver,
+    native_branch,
+)
+from envdoctor.catalog.gpus import Gpu
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.model import Platform
 from envdoctor.resolver.spans import Span
@@ -28,8 +34,8 @@ def hardware_objection(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
     for gpu in gpus:
         if needs_jetpack(gpu):
             return f"{gpu.label} runs only the builds made for its JetPack release"
-        branch = native_branch(architectures.first_toolkit_for(gpu.sm))
-        if driver and branch and gpu.kind != "jetson" and driver[0] < branch:
+        branch = first_driver_branch(gpu)
+        if driver and branch and driver[0] < branch:
             return f"driver {driver_text(driver)} is older than {gpu.label}, which needs {branch} or newer"
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping, NamedTuple
 
-from envdoctor.compat.gpus import Gpu
+from envdoctor.catalog.gpus import Gpu
 from envdoctor.versions import Version
 
 

@@ -6,24 +6,14 @@ import re
 from functools import lru_cache
 from typing import NamedTuple, Sequence
 
+from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.errors import unknown_name
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.requirement import Requirement, canonical, specifier_set
 from envdoctor.resolver.spans import Span, between, common, parse_span
 from envdoctor.versions import Version, dotted, parse_version
 
-# When two can't both be the newest, the earlier one wins.
-PACKAGES = (
-    "torch",
-    "torchvision",
-    "torch-tensorrt",
-    "onnxruntime-gpu",
-    "tensorrt",
-    "jax",
-    "tensorflow",
-    "cupy",
-)
-
+PACKAGES = tuple(name for name, package in BY_DISTRIBUTION.items() if package.has_tables)
 # The releases of NumPy that have wheels for each Python.
 _NUMPY_WHEELS: dict[Version, str] = {
     (3, 8): "1.17.3-1.24",
@@ -35,7 +25,8 @@ _NUMPY_WHEELS: dict[Version, str] = {
     (3, 14): "2.3.2-",
 }
 
-_FAMILIES = re.compile(r"(tensorrt|cupy|jax)(?:lib|-cu(?:da)?[0-9]+x?)?(?:-(?:libs|bindings|plugin|pjrt))?")
+_WITH_PARTS = "|".join(name for name, package in BY_DISTRIBUTION.items() if package.parts)
+_FAMILIES = re.compile(rf"({_WITH_PARTS})(?:lib|-cu(?:da)?[0-9]+x?)?(?:-(?:libs|bindings|plugin|pjrt))?")
 _CUDA_MAJOR = re.compile(r"[-\[,]cu(?:da)?(1[0-9])")
 _CUDA_TAG = re.compile(r"\+cu(1[0-9])([0-9])")
 
@@ -88,7 +79,7 @@ def package_of(distribution: str) -> str | None:
 
 
 def cuda_named_by(text: str) -> Version:
-    """(12, 6) for "2.8.0+cu126", and (12,) for "cupy-cuda12x" or "jax[cuda12]"."""
+    """(12, 6) for "2.8.0+cu126", and (12,) for "tensorrt-cu12" or "jax[cuda12]"."""
     match = _CUDA_TAG.search(text) or _CUDA_MAJOR.search(canonical(text))
     return tuple(map(int, match.groups())) if match else ()
 

@@ -5,45 +5,47 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from envdoctor.catalog import tables
-from envdoctor.compat.architectures import cudnn_min_sm
+from envdoctor.catalog.architectures import cudnn_min_sm
+from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.resolver import reasons
 from envdoctor.resolver.builds import CUDNN, Build
 from envdoctor.resolver.model import Plan
 from envdoctor.resolver.needs import package_of
-from envdoctor.resolver.search import Problem
+from envdoctor.resolver.search import Constraints
 from envdoctor.resolver.spans import Span, common
 from envdoctor.versions import parse_version
 
 # Each CUDA major's wheel of these puts the same files in the same folder.
 _OVERWRITING = ("libcudnn", "libnccl", "libcusparseLt", "libnvshmem")
-_PARTS = {
-    "tensorrt": ("tensorrt", "tensorrt-cu{}", "tensorrt-cu{}-bindings", "tensorrt-cu{}-libs"),
-    "jax": ("jax-cuda{}-plugin", "jax-cuda{}-pjrt"),
-    "cupy": ("cupy-cuda{}x",),
-}
 
 
-def make_plan(problem: Problem, builds: list[Build]) -> Plan:
+def make_plan(constraints: Constraints, builds: list[Build]) -> Plan:
     changed = [build for build in builds if not build.is_present]
-    wanted = [build for build in builds if build.package in problem.wanted or build in problem.fixed]
-    runtime = list(_runtime_pins(problem, builds, changed))
+    wanted = [build for build in builds if build.package in constraints.wanted or build in constraints.fixed]
+    runtime = list(_runtime_pins(constraints, builds, changed))
     cudart = [parse_version(pin.partition("==")[2]) for pin in runtime if "cuda-runtime" in pin]
     cuda = max([*cudart, *(build.cuda for build in wanted + changed)], default=())[:2]
     return Plan(
-        pins=(*(_pin(problem, build) for build in changed), *runtime, *_numpy_pin(problem, builds, changed)),
+        pins=(
+            *(_pin(constraints, build) for build in changed),
+            *runtime,
+            *_numpy_pin(constraints, builds, changed),
+        ),
         index_url=next((build.index_url for build in changed if build.index_url), None),
-        remove=tuple(dict.fromkeys(name for build in changed for name in _removals(problem, builds, build))),
+        remove=tuple(
+            dict.fromkeys(name for build in changed for name in _removals(constraints, builds, build))
+        ),
         versions={build.package: build.version for build in builds if build.version},
         cuda=cuda,
-        reasons=tuple(reasons.why_it_fits(problem, builds, wanted, cuda)),
-        passed_over=tuple(reasons.why_not_newer(problem, builds)),
-        caveats=tuple(reasons.caveats(problem, builds)),
+        reasons=tuple(reasons.why_it_fits(constraints, builds, wanted, cuda)),
+        passed_over=tuple(reasons.why_not_newer(constraints, builds)),
+        caveats=tuple(reasons.caveats(constraints, builds)),
     )
 
 
-def _pin(problem: Problem, build: Build) -> str:
+def _pin(constraints: Constraints, build: Build) -> str:
     # To pip, 2.8.0+cpu satisfies ==2.8.0, and the index that it came from would supply it again.
-    old = problem.installed.get(build.package)
+    old = constraints.installed.get(build.package)
     mistakable = old is not None and old.version.startswith(build.version + "+") and not build.index_url
     return build.pin.replace("==", "===") if mistakable else build.pin
 
@@ -52,7 +54,7 @@ def _shared(builds: Sequence[Build], name: str) -> Span:
     return common(build.spans[name] for build in builds if name in build.spans)
 
 
-def _runtime_pins(problem: Problem, builds: list[Build], changed: list[Build]) -> Iterator[str]:
+def _runtime_pins(constraints: Constraints, builds: list[Build], changed: list[Build]) -> Iterator[str]:
     if not changed:
         return
     major = changed[0].cuda[0]
@@ -69,7 +71,7 @@ def _runtime_pins(problem: Problem, builds: list[Build], changed: list[Build]) -
             (row.wheel, release)
             for row in _library_rows(library, major)
             for release in row.releases
-            if library != CUDNN or _cudnn_suits(problem, peers, release)
+            if library != CUDNN or _cudnn_suits(constraints, peers, release)
         ]
         if offers:
             wheel, release = offers[-1]
@@ -78,9 +80,9 @@ def _runtime_pins(problem: Problem, builds: list[Build], changed: list[Build]) -
             yield wheel if brought and library != CUDNN else f"{name}=={release}"
 
 
-def _cudnn_suits(problem: Problem, builds: list[Build], release: str) -> bool:
+def _cudnn_suits(constraints: Constraints, builds: list[Build], release: str) -> bool:
     version = parse_version(release)
-    runs = all(gpu.sm >= cudnn_min_sm(version) for gpu in problem.platform.gpus)
+    runs = all(gpu.sm >= cudnn_min_sm(version) for gpu in constraints.platform.gpus)
     return runs and _shared(builds, "cudnn").holds(version)
 
 
@@ -90,35 +92,36 @@ def _library_rows(library: str, major: int) -> list[tables.LibraryRow]:
     ]
 
 
-def _numpy_pin(problem: Problem, builds: list[Build], changed: list[Build]) -> Iterator[str]:
+def _numpy_pin(constraints: Constraints, builds: list[Build], changed: list[Build]) -> Iterator[str]:
     """Wheels built against NumPy 1 don't all say so, and fail to import beside NumPy 2."""
     if _shared(changed, "numpy").stop > (2,):
         return
-    span, numpy = _shared(builds, "numpy"), problem.installed.get("numpy")
+    span, numpy = _shared(builds, "numpy"), constraints.installed.get("numpy")
     if numpy is None or not span.holds(parse_version(numpy.version)):
         yield "numpy" + span.specifier
 
 
-def _removals(problem: Problem, builds: list[Build], new: Build) -> Iterator[str]:
-    if new.package == "onnxruntime-gpu" and "onnxruntime" in problem.installed:
+def _removals(constraints: Constraints, builds: list[Build], new: Build) -> Iterator[str]:
+    if new.package == "onnxruntime-gpu" and "onnxruntime" in constraints.installed:
         # They share their files, so removing one leaves the other incomplete.
-        yield from (name for name in ("onnxruntime", "onnxruntime-gpu") if name in problem.installed)
-    old = problem.present.get(new.package)
+        yield from (name for name in ("onnxruntime", "onnxruntime-gpu") if name in constraints.installed)
+    old = constraints.present.get(new.package)
     if old is None:
         return
+    parts = BY_DISTRIBUTION[new.package].parts
     moved = old.cuda[:1] != new.cuda[:1]
-    if new.package == "tensorrt" or (moved and new.package in _PARTS):
-        yield from (name for name in problem.installed if package_of(name) == new.package)
-        yield from (part.format(major) for major in old.cuda[:1] for part in _PARTS[new.package])
+    if new.package == "tensorrt" or (moved and parts):
+        yield from (name for name in constraints.installed if package_of(name) == new.package)
+        yield from (part.format(major) for major in old.cuda[:1] for part in parts)
     elif old.release == new.release and not new.index_url:
         yield new.package
     if moved and old.cuda and "cudnn" in old.spans and all(each.cuda[:1] != old.cuda[:1] for each in builds):
-        yield from _overwritten_wheels(problem, old.cuda[0])
+        yield from _overwritten_wheels(constraints, old.cuda[0])
 
 
-def _overwritten_wheels(problem: Problem, major: int) -> list[str]:
+def _overwritten_wheels(constraints: Constraints, major: int) -> list[str]:
     names = [
         row.wheel.partition("==")[0] for library in _OVERWRITING for row in _library_rows(library, major)
     ]
-    lists_wheels = any(name.startswith("nvidia-") for name in problem.installed)
-    return [name for name in names if name in problem.installed or not lists_wheels]
+    lists_wheels = any(name.startswith("nvidia-") for name in constraints.installed)
+    return [name for name in names if name in constraints.installed or not lists_wheels]

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Mapping
 
+from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.model import Installed
 from envdoctor.resolver.needs import cuda_named_by, package_of
 from envdoctor.resolver.releases import published
 from envdoctor.resolver.spans import Span, exactly
 from envdoctor.versions import Version, parse_version
-
-_CUDA_IS_IN_THE_NAME = ("jax", "cupy")
 
 
 def present_builds(installed: Mapping[str, Installed], machine: str) -> dict[str, Build]:
@@ -35,7 +34,7 @@ def present_build(package: str, installed: Installed, machine: str) -> Build:
         for build in published(package, machine)
         if build.release[:2] == release[:2] and _is_built_for(build, cuda)
     ]
-    if alike and (cuda or not (local_tag or package in _CUDA_IS_IN_THE_NAME)):
+    if alike and (cuda or not (local_tag or BY_DISTRIBUTION[package].cuda_is_in_name)):
         nearest = max(alike, key=lambda build: build.release == release)
         spans = {**nearest.spans, **own}
         if package == "torchvision":

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from envdoctor.compat.architectures import known_sms, last_driver_branch
-from envdoctor.compat.drivers import driver_text
+from envdoctor.catalog.architectures import known_sms, last_driver_branch
+from envdoctor.catalog.drivers import driver_text
 from envdoctor.phrases import listed
 from envdoctor.resolver import fit
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.needs import PACKAGES
 from envdoctor.resolver.releases import published
-from envdoctor.resolver.search import Problem
+from envdoctor.resolver.search import Constraints
 from envdoctor.versions import Version, dotted
 
 
-def why_it_fits(problem: Problem, builds: list[Build], wanted: list[Build], cuda: Version) -> Iterator[str]:
-    platform = problem.platform
+def why_it_fits(
+    constraints: Constraints, builds: list[Build], wanted: list[Build], cuda: Version
+) -> Iterator[str]:
+    platform = constraints.platform
     verdict = fit.verdict(cuda, platform)
     if platform.driver and verdict != "unknown":
         manner = " through minor-version compatibility" if verdict == "minor-version" else ""
@@ -34,55 +36,55 @@ def why_it_fits(problem: Problem, builds: list[Build], wanted: list[Build], cuda
         if build in wanted and build.package != "tensorrt" and "tensorrt" in packages & set(build.spans):
             yield f"{build.package} {build.version} links TensorRT {build.spans['tensorrt'].start[0]}"
         elif build not in wanted and not build.is_present:
-            yield f"{problem.present[build.package]} moves too, to match"
+            yield f"{constraints.present[build.package]} moves too, to match"
 
 
-def why_not_newer(problem: Problem, builds: list[Build]) -> Iterator[str]:
+def why_not_newer(constraints: Constraints, builds: list[Build]) -> Iterator[str]:
     for chosen in builds:
         if chosen.is_present or chosen.package == "torchvision":
             continue
-        newest = _obvious_choice(problem, chosen)
+        newest = _obvious_choice(constraints, chosen)
         if (newest.release, newest.cuda) != (chosen.release, chosen.cuda):
-            reason = _passed_over(problem, newest, [build for build in builds if build is not chosen])
+            reason = _passed_over(constraints, newest, [build for build in builds if build is not chosen])
             if reason:
                 yield reason
 
 
-def _obvious_choice(problem: Problem, chosen: Build) -> Build:
+def _obvious_choice(constraints: Constraints, chosen: Build) -> Build:
     """The newest release: what pip would take or, if there is one, its build for the chosen CUDA."""
-    allowed = list(filter(problem.allows, published(chosen.package, problem.platform.machine)))
+    allowed = list(filter(constraints.allows, published(chosen.package, constraints.platform.machine)))
     newer = (each for each in allowed if each.release == allowed[0].release > chosen.release)
     return next((each for each in newer if each.cuda[0] == chosen.cuda[0]), allowed[0])
 
 
-def _passed_over(problem: Problem, build: Build, others: list[Build]) -> str | None:
-    objection = fit.objection(build, problem.platform)
+def _passed_over(constraints: Constraints, build: Build, others: list[Build]) -> str | None:
+    objection = fit.objection(build, constraints.platform)
     if objection:
         return f"{build} {objection}"
     followers = [other for other in others if other.package == "torchvision" and not other.is_present]
     clashes = (fit.clash(build, other) for other in others if other not in followers)
-    return next(filter(None, [*clashes, *_drawbacks(problem, build)]), None)
+    return next(filter(None, [*clashes, *_drawbacks(constraints, build)]), None)
 
 
-def caveats(problem: Problem, builds: list[Build]) -> Iterator[str]:
+def caveats(constraints: Constraints, builds: list[Build]) -> Iterator[str]:
     changed = [build for build in builds if not build.is_present]
     for build in builds:
-        if build.package in problem.wanted and (build in changed or build.targets):
-            yield from _drawbacks(problem, build)
+        if build.package in constraints.wanted and (build in changed or build.targets):
+            yield from _drawbacks(constraints, build)
     packages = {build.package for build in builds}
     for package in PACKAGES:
-        if package in problem.present and package not in packages:
-            yield f"{problem.present[package]} may stop working: no build of it fits beside the others"
-    for gpu in problem.platform.gpus:
+        if package in constraints.present and package not in packages:
+            yield f"{constraints.present[package]} may stop working: no build of it fits beside the others"
+    for gpu in constraints.platform.gpus:
         if gpu.sm not in known_sms():
             yield f"{gpu.label} is newer than the tables, so support for it is unknown"
         last = last_driver_branch(gpu.sm)
-        if last and problem.platform.driver[:1] > (last,):
+        if last and constraints.platform.driver[:1] > (last,):
             yield f"{last} is the last driver branch that supports {gpu.label}"
 
 
-def _drawbacks(problem: Problem, build: Build) -> Iterator[str]:
-    for gpu in fit.compiled_at_start(build, problem.platform):
+def _drawbacks(constraints: Constraints, build: Build) -> Iterator[str]:
+    for gpu in fit.compiled_at_start(build, constraints.platform):
         yield f"{build} has only PTX for {gpu.label}, so its first start is slow"
     if not build.verified:
         yield f"the tables don't say which GPUs {build} has kernels for"

@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Callable, Iterator, Mapping
 
 from envdoctor.catalog import tables
-from envdoctor.compat.architectures import tensorrt_release
-from envdoctor.compat.libraries import TORCH_INDEXES
+from envdoctor.catalog.architectures import tensorrt_release
+from envdoctor.catalog.libraries import TORCH_INDEXES
+from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.resolver.builds import CUDNN, TOOLKIT_LIBRARIES, Build
 from envdoctor.resolver.needs import cuda_named_by, package_of
 from envdoctor.resolver.spans import Span, between, exactly, parse_span
@@ -31,7 +32,7 @@ def published(package: str, machine: str) -> tuple[Build, ...]:
             python, glibc = parse_span(row["python"]), parse_version(row["glibc"])
             for version in row["versions"].split():
                 wheel = Build(package, version, {}, name, python=python, glibc=glibc)
-                builds.extend(_DESCRIBE[package](wheel, machine))
+                builds.extend(_DESCRIBE.get(package, _plain)(wheel, machine))
     return tuple(sorted(builds, key=lambda each: (each.release, not each.index_url, each.cuda), reverse=True))
 
 
@@ -185,8 +186,9 @@ def _tensorflow(wheel: Build, machine: str) -> Iterator[Build]:
     )
 
 
-def _cupy(wheel: Build, machine: str) -> Iterator[Build]:
-    (row,) = _rows("cupy", wheel.release)
+def _plain(wheel: Build, machine: str) -> Iterator[Build]:
+    """A package that has its CUDA in its name, and loads the toolkit's libraries without bringing them."""
+    (row,) = _rows(BY_DISTRIBUTION[wheel.package].module, wheel.release)
     spans = _spans(wheel, row, cuda=exactly(cuda_named_by(wheel.requirement)))
     yield wheel._replace(spans=spans, loads=TOOLKIT_LIBRARIES)
 
@@ -199,5 +201,4 @@ _DESCRIBE: dict[str, Callable[[Build, str], Iterator[Build]]] = {
     "tensorrt": _tensorrt,
     "jax": _jax,
     "tensorflow": _tensorflow,
-    "cupy": _cupy,
 }

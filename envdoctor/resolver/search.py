@@ -16,7 +16,7 @@ from envdoctor.resolver.requirement import canonical
 from envdoctor.versions import Version
 
 
-class Problem(NamedTuple):
+class Constraints(NamedTuple):
     needs: tuple[Need, ...]
     platform: Platform
     installed: Mapping[str, Installed] = {}
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
         platform: Platform,
         installed: Mapping[str, Installed],
         rejected: Collection[str] = (),
-    ) -> Problem:
+    ) -> Constraints:
         wrong = frozenset(filter(None, map(package_of, rejected)))
         parsed = [Need.parse(need) if isinstance(need, str) else need for need in needs]
         parsed += [Need(package) for package in sorted(wrong - {need.package for need in parsed})]
@@ -65,35 +65,37 @@ class Problem(NamedTuple):
         return wrong is not None and (wrong.release[:2], wrong.cuda) == (build.release[:2], build.cuda)
 
 
-def solve(problem: Problem) -> list[Build] | None:
+def solve(constraints: Constraints) -> list[Build] | None:
     """One build for each package that is wanted or installed, with as few changes as will do."""
-    platform = problem.platform
+    platform = constraints.platform
     if fit.hardware_objection(platform.gpus, platform.driver):
         return None
-    if numpy_objection(problem.needs, platform.python):
+    if numpy_objection(constraints.needs, platform.python):
         return None
-    if not all(problem.allows(build) and not fit.objection(build, platform) for build in problem.fixed):
+    if not all(
+        constraints.allows(build) and not fit.objection(build, platform) for build in constraints.fixed
+    ):
         return None
-    fixed = {build.package for build in problem.fixed}
-    wanted = [package for package in problem.wanted if package not in fixed]
-    bystanders = [package for package in PACKAGES if package in problem.present and package not in wanted]
+    fixed = {build.package for build in constraints.fixed}
+    wanted = [package for package in constraints.wanted if package not in fixed]
+    bystanders = [package for package in PACKAGES if package in constraints.present and package not in wanted]
     # Leaving a bystander broken is the last resort, and the plan says so.
     for count in range(len(bystanders), -1, -1):
         for spared in combinations(bystanders, count):
-            builds = _fewest_changes(problem, wanted, spared)
+            builds = _fewest_changes(constraints, wanted, spared)
             if builds is not None:
                 return builds
     return None
 
 
-def options(problem: Problem, package: str) -> list[Build]:
+def options(constraints: Constraints, package: str) -> list[Build]:
     """The published builds that would do on their own, best first."""
-    hardware = problem.platform._replace(python=(), glibc=())
-    builds = _for_hardware(package, hardware, problem.needs, problem.near.get(package, ()))
+    hardware = constraints.platform._replace(python=(), glibc=())
+    builds = _for_hardware(package, hardware, constraints.needs, constraints.near.get(package, ()))
     return [
         build
-        for build in _beside(problem.fixed, builds)
-        if not fit.system_objection(build, problem.platform) and not problem.is_rejected(build)
+        for build in _beside(constraints.fixed, builds)
+        if not fit.system_objection(build, constraints.platform) and not constraints.is_rejected(build)
     ]
 
 
@@ -113,34 +115,36 @@ def _for_hardware(package: str, hardware: Platform, needs: tuple[Need, ...], nea
     )
 
 
-def _fewest_changes(problem: Problem, wanted: list[str], bystanders: Sequence[str]) -> list[Build] | None:
+def _fewest_changes(
+    constraints: Constraints, wanted: list[str], bystanders: Sequence[str]
+) -> list[Build] | None:
     packages = [package for package in PACKAGES if package in wanted or package in bystanders]
     choices = {}
     for package in packages:
-        choices[package] = options(problem, package)
-        if not choices[package] and package not in problem.present:
+        choices[package] = options(constraints, package)
+        if not choices[package] and package not in constraints.present:
             return None
-    keepable = [package for package in packages if package in bystanders or _can_stay(problem, package)]
+    keepable = [package for package in packages if package in bystanders or _can_stay(constraints, package)]
     for count in range(len(keepable), -1, -1):
         found = []
         for kept in combinations(keepable, count):
-            staying = [problem.present[package] for package in kept]
+            staying = [constraints.present[package] for package in kept]
             # How a bystander gets on with what stays is not this problem.
             judged = [build for build in staying if build.package in wanted]
             if not any(fit.clashing_name(*pair) for pair in combinations(judged, 2)):
                 domains = [_beside(staying, choices[package]) for package in packages if package not in kept]
                 found += [[*staying, *builds] for builds in _best_of_each_cuda(domains)]
         if found:
-            best = min(found, key=lambda builds: _cost(builds, choices, problem.platform))
-            return [*problem.fixed, *sorted(best, key=lambda build: PACKAGES.index(build.package))]
+            best = min(found, key=lambda builds: _cost(builds, choices, constraints.platform))
+            return [*constraints.fixed, *sorted(best, key=lambda build: PACKAGES.index(build.package))]
     return None
 
 
-def _can_stay(problem: Problem, package: str) -> bool:
-    build = problem.present.get(package)
-    if build is None or package in problem.rejected:
+def _can_stay(constraints: Constraints, package: str) -> bool:
+    build = constraints.present.get(package)
+    if build is None or package in constraints.rejected:
         return False
-    return problem.allows(build) and not fit.objection(build, problem.platform)
+    return constraints.allows(build) and not fit.objection(build, constraints.platform)
 
 
 def _beside(others: Sequence[Build], builds: list[Build]) -> list[Build]:

@@ -7,10 +7,13 @@ import sys
 from functools import partial
 from typing import Any
 
-from ..build import Build, cuda_soname, wheel_copies
+from ..actions import Action
+from ..inventory.nvidia import cuda_soname, wheel_copies
 from ..loader.nvidia_parts import load_nvrtc_builtins
-from ..protocol import Probe, compare
+from ..protocol import Probe
 from ..records import Need
+from ..replay import Replay
+from ..results import compare
 from ..system import first_group, read_text, toolkit_roots
 from . import LEFT, PRODUCT, RIGHT
 
@@ -23,42 +26,40 @@ _OPENED: dict[str, Need] = {
 }
 
 
-def survey(build: Build) -> None:
-    build.offer(*BACKENDS, gpu=True)
-    cuda = build.record["cuda"] = first_group(
-        r'"cuda": "(\d+)', read_text(build.file(".data", "_wheel.json"))
+def survey(replay: Replay) -> None:
+    replay.offer(*BACKENDS, gpu=True)
+    cuda = replay.record["cuda"] = first_group(
+        r'"cuda": "(\d+)', read_text(replay.file(".data", "_wheel.json"))
     )
-    api = os.path.join(os.path.dirname(build.path), "cupy_backends", "cuda", "api")
-    runtime = build.import_extension(api, "runtime").root
-    build.import_extension(build.file("_core"), "core")
+    api = os.path.join(os.path.dirname(replay.path), "cupy_backends", "cuda", "api")
+    runtime = replay.import_extension(api, "runtime").root
+    replay.import_extension(replay.file("_core"), "core")
     if not cuda or int(cuda) < 11:
         return
-    uses_pathfinder = "pathfinder" in read_text(build.file("_environment.py"))
+    uses_pathfinder = "pathfinder" in read_text(replay.file("_environment.py"))
     for library, need in _OPENED.items():
         name = cuda_soname(library, int(cuda))
-        found = _pathfinder(build, name) if uses_pathfinder else name
-        build.trace.load(found, need, None if uses_pathfinder else runtime)
-    load_nvrtc_builtins(build.trace, "required")
+        found = _pathfinder(replay, name) if uses_pathfinder else name
+        replay.trace.load(found, need, None if uses_pathfinder else runtime)
+    load_nvrtc_builtins(replay.trace, "required")
 
 
-def _pathfinder(build: Build, name: str) -> str:
+def _pathfinder(replay: Replay, name: str) -> str:
     """cuda-pathfinder takes a loaded copy, then a wheel's, conda's, the loader's, and last a toolkit's."""
-    if build.trace.process.loaded(name):
+    if replay.trace.process.loaded(name):
         return name
     before = filter(os.path.exists, [*wheel_copies(name), os.path.join(sys.prefix, "lib", name)])
     after = (os.path.join(root, folder, name) for root in toolkit_roots() for folder in ("lib64", "lib"))
     return next(before, None) or (
-        name if build.trace.would_load(name) else next(filter(os.path.exists, after), name)
+        name if replay.trace.would_load(name) else next(filter(os.path.exists, after), name)
     )
 
 
 def run(probe: Probe) -> None:
     cupy = probe.import_package("cupy", BACKENDS)
     if probe.use_gpu:
-        for index in range(
-            probe.setup("find the GPUs", BACKENDS, cupy.cuda.runtime.getDeviceCount, on_gpu=True)
-        ):
-            probe.step(f"compute on GPU {index}", BACKENDS, partial(_compute, cupy, index), on_gpu=True)
+        for index in range(probe.setup(Action("find-gpus"), BACKENDS, cupy.cuda.runtime.getDeviceCount)):
+            probe.step(Action("compute", gpu=index), BACKENDS, partial(_compute, cupy, index))
 
 
 def _compute(cupy: Any, index: int) -> None:

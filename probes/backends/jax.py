@@ -7,10 +7,13 @@ import sys
 from functools import partial
 from typing import Any
 
-from ..build import Build, cuda_soname, wheel_copies
+from ..actions import Action
 from ..inventory.modules import locate
+from ..inventory.nvidia import cuda_soname, wheel_copies
 from ..loader.nvidia_parts import load_parts
-from ..protocol import Probe, compare
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 from ..system import paths_in, read_text
 from . import LEFT, PRODUCT, RIGHT
 
@@ -30,37 +33,37 @@ def _is_gpu_build() -> bool:
     return bool(_plugin() or (jaxlib and paths_in(os.path.join(jaxlib, "cuda"), r"_solver.*\.so")))
 
 
-def survey(build: Build) -> None:
-    build.offer(*BACKENDS, gpu=_is_gpu_build())
-    for path in paths_in(locate("jaxlib") or build.path, r"(_jax|xla_extension)(\..*)?\.so"):
-        build.trace.load(path)
+def survey(replay: Replay) -> None:
+    replay.offer(*BACKENDS, gpu=_is_gpu_build())
+    for path in paths_in(locate("jaxlib") or replay.path, r"(_jax|xla_extension)(\..*)?\.so"):
+        replay.trace.load(path)
     plugin = _plugin()
     if not plugin:
         return
-    cuda = build.record["cuda"] = plugin.rpartition("xla_cuda")[2]
+    cuda = replay.record["cuda"] = plugin.rpartition("xla_cuda")[2]
     source = read_text(os.path.join(plugin, "__init__.py"))
     names = [cuda_soname(library, int(cuda)) for library in _OPENED]
     # The plugin for CUDA 12 moved to cuDNN 9 in 0.4.29.
-    wheel = build.environment.wheels.by_name.get(f"jax-cuda{cuda}-plugin")
+    wheel = replay.environment.wheels.by_name.get(f"jax-cuda{cuda}-plugin")
     wants_8 = wheel and any("cudnn" in line and "=8" in line for line in wheel.requirements)
     names.append(f"libcudnn.so.{8 if wants_8 else 9}")
     for name in names if "_load_nvidia_libraries" in source else ():
         for path in wheel_copies(name)[:1]:
-            build.trace.load(path, "attempt")
-    library = build.trace.load(os.path.join(plugin, "xla_cuda_plugin.so")).root
+            replay.trace.load(path, "attempt")
+    library = replay.trace.load(os.path.join(plugin, "xla_cuda_plugin.so")).root
     for name in names if library else ():
-        build.trace.load(name, caller=library)
-    load_parts(build.trace)
+        replay.trace.load(name, caller=library)
+    load_parts(replay.trace)
 
 
 def run(probe: Probe) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # By default it takes most of each GPU.
     jax = probe.import_package("jax", BACKENDS)
     if not _is_gpu_build():
-        probe.step("compute on the CPU", BACKENDS, lambda: _compute(jax, jax.devices("cpu")[0]))
+        probe.step(Action("compute"), BACKENDS, lambda: _compute(jax, jax.devices("cpu")[0]))
     elif probe.use_gpu:
-        for device in probe.setup("find the GPUs", BACKENDS, partial(jax.devices, "cuda"), on_gpu=True):
-            probe.step(f"compute on GPU {device.id}", BACKENDS, partial(_compute, jax, device), on_gpu=True)
+        for device in probe.setup(Action("find-gpus"), BACKENDS, partial(jax.devices, "cuda")):
+            probe.step(Action("compute", gpu=device.id), BACKENDS, partial(_compute, jax, device))
 
 
 def _compute(jax: Any, device: Any) -> None:

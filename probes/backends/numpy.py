@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from ..build import Build
 from ..inventory.modules import extension
+from ..replay import Replay
 
 
-def survey(build: Build) -> None:
+def survey(replay: Replay) -> None:
     # NumPy 2 renamed core to _core. NumPy 1.26 has both folders, and its compiled module in the first.
-    old = extension(build.file("core"), "_multiarray_umath")
-    build.trace.load(old if os.path.lexists(old) else extension(build.file("_core"), "_multiarray_umath"))
-    build.trace.load(extension(build.file("linalg"), "_umath_linalg"))
+    old = extension(replay.file("core"), "_multiarray_umath")
+    replay.trace.load(old if os.path.lexists(old) else extension(replay.file("_core"), "_multiarray_umath"))
+    replay.trace.load(extension(replay.file("linalg"), "_umath_linalg"))

@@ -5,19 +5,21 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from ..build import Build
-from ..protocol import Probe, compare
+from ..actions import Action
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 
 
-def survey(build: Build) -> None:
-    build.offer("onnx")
-    build.import_extension(build.path, "onnx_cpp2py_export")
-    build.uses_protobuf("onnx_ml_pb2.py")
+def survey(replay: Replay) -> None:
+    replay.offer("onnx")
+    replay.import_extension(replay.path, "onnx_cpp2py_export")
+    replay.uses_protobuf("onnx_ml_pb2.py")
 
 
 def run(probe: Probe) -> None:
     onnx = probe.import_package("onnx", ["onnx"])
-    probe.step("check a model and infer its shapes", ["onnx"], partial(_infer_shape, onnx))
+    probe.step(Action("compute"), ["onnx"], partial(_infer_shape, onnx))
 
 
 def _infer_shape(onnx: Any) -> None:

@@ -6,9 +6,12 @@ import os
 from functools import partial
 from typing import Any
 
-from ..build import Build, cuda_soname
+from ..actions import Action
+from ..inventory.nvidia import cuda_soname
 from ..loader.nvidia_parts import load_parts
-from ..protocol import Probe, compare
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 from ..system import first_group, read_text
 from . import LEFT, PRODUCT, RIGHT
 
@@ -16,29 +19,29 @@ BACKENDS = ("tensorflow",)
 _OPENED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
 
 
-def survey(build: Build) -> None:
-    info = read_text(build.file("python", "platform", "build_info.py"))
+def survey(replay: Replay) -> None:
+    info = read_text(replay.file("python", "platform", "build_info.py"))
     gpu = "('is_cuda_build', True)" in info
-    build.offer(*BACKENDS, gpu=gpu)
-    build.uses_protobuf("core/framework/graph_pb2.py")
-    runtime = build.import_extension(build.file("python"), "_pywrap_tensorflow_internal").root
+    replay.offer(*BACKENDS, gpu=gpu)
+    replay.uses_protobuf("core/framework/graph_pb2.py")
+    runtime = replay.import_extension(replay.file("python"), "_pywrap_tensorflow_internal").root
     if not gpu:
         return
     # Recent releases name their CUDA only in the `and-cuda` extra.
-    wheel = build.environment.wheels.by_name.get(build.record["distribution"] or "")
+    wheel = replay.environment.wheels.by_name.get(replay.record["distribution"] or "")
     info += " ".join(wheel.requirements if wheel else [])
-    cuda = build.record["cuda"] = first_group(
+    cuda = replay.record["cuda"] = first_group(
         r"(?:'cuda_version', '|nvidia-cublas-cu|nvidia-cublas\W+)([\d.]+)", info
     )
     cudnn = first_group(r"(?:'cudnn_version', '|nvidia-cudnn-cu\d+[^;]*?[>=]=)(\d+)", info)
-    framework = build.trace.process.loaded("libtensorflow_framework.so.2")
-    kernels = build.trace.process.loaded("libtensorflow_cc.so.2") or runtime
+    framework = replay.trace.process.loaded("libtensorflow_framework.so.2")
+    kernels = replay.trace.process.loaded("libtensorflow_cc.so.2") or runtime
     if kernels:
-        build.record["kernels"]["tensorflow"] = kernels.path
+        replay.record["kernels"]["tensorflow"] = kernels.path
     if framework and cuda and cudnn and (major := int(cuda.partition(".")[0])) >= 11:
         for name in [*(cuda_soname(library, major) for library in _OPENED), f"libcudnn.so.{cudnn}"]:
-            build.trace.load(name, caller=framework)
-        load_parts(build.trace)
+            replay.trace.load(name, caller=framework)
+        load_parts(replay.trace)
 
 
 def run(probe: Probe) -> None:
@@ -48,12 +51,10 @@ def run(probe: Probe) -> None:
     tf = probe.import_package("tensorflow", BACKENDS)
     tf.config.set_soft_device_placement(False)
     if not tf.test.is_built_with_cuda():
-        probe.step("compute on the CPU", BACKENDS, partial(_compute, tf, "CPU:0"))
+        probe.step(Action("compute"), BACKENDS, partial(_compute, tf, "CPU:0"))
     elif probe.use_gpu:
-        for index in range(probe.setup("find the GPUs", BACKENDS, partial(_count_gpus, tf), on_gpu=True)):
-            probe.step(
-                f"compute on GPU {index}", BACKENDS, partial(_compute, tf, f"GPU:{index}"), on_gpu=True
-            )
+        for index in range(probe.setup(Action("find-gpus"), BACKENDS, partial(_count_gpus, tf))):
+            probe.step(Action("compute", gpu=index), BACKENDS, partial(_compute, tf, f"GPU:{index}"))
 
 
 def _count_gpus(tf: Any) -> int:

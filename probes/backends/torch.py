@@ -10,10 +10,12 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from ..build import Build
+from ..actions import Action
 from ..inventory.modules import assigned_string
 from ..loader.nvidia_parts import load_nvrtc_builtins, load_parts
-from ..protocol import Probe, compare
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 from ..system import paths_in, read_text
 from . import LEFT, PRODUCT, RIGHT
 
@@ -23,63 +25,63 @@ _PRELOADS_ALL = re.compile(r"_preload_cuda_deps\((required=False)?\)")
 _PRELOADED_IN_2_6 = ("cuda_nvrtc", "nvjitlink")
 
 
-def survey(build: Build) -> None:
-    cuda = build.record["cuda"] = assigned_string(build.file("version.py"), "cuda")
-    build.offer("torch-cpu")
+def survey(replay: Replay) -> None:
+    cuda = replay.record["cuda"] = assigned_string(replay.file("version.py"), "cuda")
+    replay.offer("torch-cpu")
     if cuda:
-        build.offer("torch-cuda", gpu=True)
-    _load_global_dependencies(build, cuda)
-    build.import_extension(build.path, "_C")
-    python_library = build.trace.process.loaded("libtorch_python.so")
-    build.numpy_users += [python_library.path] if python_library else []
+        replay.offer("torch-cuda", gpu=True)
+    _load_global_dependencies(replay, cuda)
+    replay.import_extension(replay.path, "_C")
+    python_library = replay.trace.process.loaded("libtorch_python.so")
+    replay.numpy_users += [python_library.path] if python_library else []
 
     # Up to 1.13, some builds split it, and keep the kernels in the _cu part.
     kernels = next(
-        filter(None, map(build.trace.process.loaded, ("libtorch_cuda_cu.so", "libtorch_cuda.so"))), None
+        filter(None, map(replay.trace.process.loaded, ("libtorch_cuda_cu.so", "libtorch_cuda.so"))), None
     )
     if cuda and kernels:
-        build.record["kernels"]["torch-cuda"] = kernels.path
-        build.trace.backends = ["torch-cuda"]
-        load_parts(build.trace)
+        replay.record["kernels"]["torch-cuda"] = kernels.path
+        replay.trace.backends = ["torch-cuda"]
+        load_parts(replay.trace)
         if os.path.exists(os.path.join(kernels.origin, "libcaffe2_nvrtc.so")):
-            build.trace.load("libcaffe2_nvrtc.so", "feature", kernels)
-            load_nvrtc_builtins(build.trace, "feature")
+            replay.trace.load("libcaffe2_nvrtc.so", "feature", kernels)
+            load_nvrtc_builtins(replay.trace, "feature")
 
 
-def _load_global_dependencies(build: Build, cuda: str | None) -> None:
-    library = build.file("lib", "libtorch_global_deps.so")
+def _load_global_dependencies(replay: Replay, cuda: str | None) -> None:
+    library = replay.file("lib", "libtorch_global_deps.so")
     if not os.path.exists(library):
         return
-    source = read_text(build.file("__init__.py")) if cuda else ""
+    source = read_text(replay.file("__init__.py")) if cuda else ""
     preloads = list(dict.fromkeys(_PRELOAD.findall(source)))
-    if not build.trace.would_load(library):
-        _preload(build, preloads, cuda)
+    if not replay.trace.would_load(library):
+        _preload(replay, preloads, cuda)
         preloads = []
     elif not _PRELOADS_ALL.search(source):
         preloads = [each for each in preloads if each[0] in _PRELOADED_IN_2_6 and "/proc/self/maps" in source]
-    build.trace.load(library, globally=True)
-    _preload(build, preloads, cuda)
+    replay.trace.load(library, globally=True)
+    _preload(replay, preloads, cuda)
 
 
-def _preload(build: Build, preloads: list[tuple[str, str]], cuda: str | None) -> None:
+def _preload(replay: Replay, preloads: list[tuple[str, str]], cuda: str | None) -> None:
     for wheel, pattern in preloads:
         folders = (f"nvidia/{wheel}", f"nvidia/cu{str(cuda).partition('.')[0]}", wheel)
         places = (os.path.join(site, folder, "lib") for site in sys.path for folder in folders)
         path = next((path for place in places for path in paths_in(place, translate(pattern))), None)
         if path:
-            build.trace.load(path, "attempt")
+            replay.trace.load(path, "attempt")
 
 
 def run(probe: Probe) -> None:
     torch = probe.import_package("torch", ["torch-cpu", "torch-cuda"])
-    probe.step("compute on the CPU", ["torch-cpu"], partial(_compute, torch, "cpu"))
+    probe.step(Action("compute"), ["torch-cpu"], partial(_compute, torch, "cpu"))
     if find_spec("numpy"):
-        probe.step("pass a tensor to NumPy", [], lambda: compare(torch.ones(1).numpy().tolist(), [1.0]))
+        probe.step(Action("convert-to-numpy"), [], lambda: compare(torch.ones(1).numpy().tolist(), [1.0]))
     if torch.version.cuda and probe.use_gpu:
-        probe.setup("start CUDA", ["torch-cuda"], torch.cuda.init, on_gpu=True)
+        probe.setup(Action("start-gpu", "CUDA"), ["torch-cuda"], torch.cuda.init)
         for index in range(torch.cuda.device_count()):
             work = partial(_compute, torch, f"cuda:{index}")
-            probe.step(f"compute on GPU {index}", ["torch-cuda"], work, on_gpu=True)
+            probe.step(Action("compute", gpu=index), ["torch-cuda"], work)
 
 
 def _compute(torch: Any, device: str) -> None:

@@ -6,31 +6,33 @@ import os
 from functools import partial
 from typing import Any
 
-from ..build import Build
+from ..actions import Action
 from ..inventory.modules import assigned_string
-from ..protocol import Probe, compare
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 from . import LEFT, PRODUCT, RIGHT
 
 BACKENDS = ("torch-tensorrt",)
 
 
-def survey(build: Build) -> None:
-    build.offer(*BACKENDS, gpu=True)
-    build.record["cuda"] = assigned_string(build.file("_version.py"), "__cuda_version__")
-    build.import_first("torch", "tensorrt")
-    libraries = [build.file("lib", name) for name in ("libtorchtrt.so", "libtorchtrt_runtime.so")]
+def survey(replay: Replay) -> None:
+    replay.offer(*BACKENDS, gpu=True)
+    replay.record["cuda"] = assigned_string(replay.file("_version.py"), "__cuda_version__")
+    replay.import_first("torch", "tensorrt")
+    libraries = [replay.file("lib", name) for name in ("libtorchtrt.so", "libtorchtrt_runtime.so")]
     library = next(filter(os.path.exists, libraries), None)
     if library:  # A Python-only build has neither.
-        build.trace.load(library)
+        replay.trace.load(library)
 
 
 def run(probe: Probe) -> None:
     if probe.use_gpu:  # Some releases ask for the current GPU when they are imported.
         torch = probe.import_package("torch", BACKENDS)
         compiler = probe.setup(
-            "import torch_tensorrt", BACKENDS, partial(__import__, "torch_tensorrt"), on_gpu=True
+            Action("import", "torch_tensorrt", gpu=0), BACKENDS, partial(__import__, "torch_tensorrt")
         )
-        probe.step("compile and run a layer", BACKENDS, partial(_compile, torch, compiler), on_gpu=True)
+        probe.step(Action("compile", gpu=0), BACKENDS, partial(_compile, torch, compiler))
 
 
 def _compile(torch: Any, compiler: Any) -> None:

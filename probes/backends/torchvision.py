@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from ..build import Build
-from ..protocol import Probe, compare
+from ..actions import Action
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 from ..system import paths_in
 
 
-def survey(build: Build) -> None:
-    build.import_first("torch")
-    for path in paths_in(build.path, r"_C(_stable)?(\..*)?\.so"):
-        build.trace.load(path)
+def survey(replay: Replay) -> None:
+    replay.import_first("torch")
+    for path in paths_in(replay.path, r"_C(_stable)?(\..*)?\.so"):
+        replay.trace.load(path)
 
 
 def run(probe: Probe) -> None:
@@ -18,6 +20,4 @@ def run(probe: Probe) -> None:
     torchvision = probe.import_package("torchvision", [])
     torch = probe.import_package("torch", [])
     boxes, scores = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2]]), torch.tensor([0.1, 0.9])
-    probe.step(
-        "run a compiled operator", [], lambda: compare(torchvision.ops.nms(boxes, scores, 0.5).tolist(), [1])
-    )
+    probe.step(Action("compute"), [], lambda: compare(torchvision.ops.nms(boxes, scores, 0.5).tolist(), [1]))

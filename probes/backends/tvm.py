@@ -8,9 +8,11 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from ..build import Build
+from ..actions import Action
 from ..inventory.modules import assigned_string, locate
-from ..protocol import Probe, compare
+from ..protocol import Probe
+from ..replay import Replay
+from ..results import compare
 
 BACKENDS = ("tvm",)
 _VERSION_FILES = ("_version.py", "libinfo.py", "_ffi/libinfo.py")
@@ -25,21 +27,21 @@ def _library(package: str, name: str) -> str | None:
     return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders if folder)), None)
 
 
-def survey(build: Build) -> None:
-    whole, cuda = _library(build.path, "libtvm.so"), _library(build.path, "libtvm_runtime_cuda.so")
-    versions = (assigned_string(build.file(file), "__version__") for file in _VERSION_FILES)
-    build.record["version"] = next(filter(None, versions), build.record["version"])
-    build.trace.backends = BACKENDS
+def survey(replay: Replay) -> None:
+    whole, cuda = _library(replay.path, "libtvm.so"), _library(replay.path, "libtvm_runtime_cuda.so")
+    versions = (assigned_string(replay.file(file), "__version__") for file in _VERSION_FILES)
+    replay.record["version"] = next(filter(None, versions), replay.record["version"])
+    replay.trace.backends = BACKENDS
     ffi = locate("tvm_ffi")
     if ffi and (library := _library(ffi, "libtvm_ffi.so")):
-        build.trace.load(library, globally=True)
-    runtime = build.trace.load(
-        whole or _library(build.path, "libtvm_runtime.so") or "libtvm.so", globally=True
+        replay.trace.load(library, globally=True)
+    runtime = replay.trace.load(
+        whole or _library(replay.path, "libtvm_runtime.so") or "libtvm.so", globally=True
     ).root
     # TVM swallows a failure of either, and goes on without its compiler or without CUDA.
-    for library in filter(None, (_library(build.path, "libtvm_compiler.so"), cuda)):
-        build.trace.load(library)
-    build.offer(*BACKENDS, gpu=bool(cuda or (runtime and "libcuda.so.1" in runtime.elf.needed)))
+    for library in filter(None, (_library(replay.path, "libtvm_compiler.so"), cuda)):
+        replay.trace.load(library)
+    replay.offer(*BACKENDS, gpu=bool(cuda or (runtime and "libcuda.so.1" in runtime.elf.needed)))
 
 
 def run(probe: Probe) -> None:
@@ -48,20 +50,13 @@ def run(probe: Probe) -> None:
     if flags.get("USE_LLVM"):
         # That alone does not verify a build for CUDA.
         verified = [] if flags.get("USE_CUDA") else BACKENDS
-        probe.step("compile with LLVM and run", verified, partial(_compute, tvm, tvm.cpu(), {"kind": "llvm"}))
+        probe.step(Action("compile"), verified, partial(_compute, tvm, tvm.cpu(), {"kind": "llvm"}))
     if locate("torch"):
-        probe.step("import torch and tvm in both orders", [], _import_beside_torch)
+        probe.step(Action("import-together", "torch"), [], _import_beside_torch)
     if flags.get("USE_CUDA") and probe.use_gpu:
-        for index, device in enumerate(
-            probe.setup("find the GPUs", BACKENDS, partial(_gpus, tvm), on_gpu=True)
-        ):
+        for index, device in enumerate(probe.setup(Action("find-gpus"), BACKENDS, partial(_gpus, tvm))):
             target = {"kind": "cuda", "arch": "sm_" + device.compute_version.replace(".", "")}
-            probe.step(
-                f"compile for GPU {index} and run",
-                BACKENDS,
-                partial(_compute, tvm, device, target),
-                on_gpu=True,
-            )
+            probe.step(Action("compile", gpu=index), BACKENDS, partial(_compute, tvm, device, target))
 
 
 def _gpus(tvm: Any) -> list[Any]:

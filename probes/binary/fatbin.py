@@ -11,7 +11,7 @@ from .elf import Elf
 from .file import BinaryError, Read, reading
 
 _MAGIC = 0xBA55ED50
-_CONTAINER = struct.Struct("<I2xHQ")
+_FATBIN = struct.Struct("<I2xHQ")
 _ENTRY = struct.Struct("<H2xIQ8xII8xQ")
 _PTX, _CUBIN = 1, 2
 _SPECIFIC, _FAMILY = 0x100000, 0x200000
@@ -21,24 +21,24 @@ _Entry = Tuple[bool, int, int, int]  # Whether it is PTX, its SM, its suffix, an
 
 
 def read_gpu_code(elf: Elf) -> list[GpuCode]:
-    """One record for each set of targets, with the number of containers that have it.
+    """One record for each set of targets, with the number of fatbins that have it.
 
-    A container holds the builds of one source file, and CUDA picks one of them for a GPU.
+    A fatbin holds one source file compiled for several targets, and CUDA picks one of them for a GPU.
     """
     if b".nv_fatbin" not in elf.sections:
         return []
     start, size = elf.sections[b".nv_fatbin"]
     with reading(elf.path) as read:
-        counts = Counter(_containers(read, start, start + size))
+        counts = Counter(_fatbins(read, start, start + size))
     return [_describe(entries, count) for entries, count in counts.most_common() if entries]
 
 
-def _containers(read: Read, at: int, end: int) -> Iterator[tuple[_Entry, ...]]:
+def _fatbins(read: Read, at: int, end: int) -> Iterator[tuple[_Entry, ...]]:
     """A large environment has tens of thousands of entries, so this is written as one tight loop."""
-    while at + _CONTAINER.size <= end:
-        block = read(at, min(_CONTAINER.size + _ENTRY.size, end - at))
-        magic, header_size, size = _CONTAINER.unpack_from(block)
-        if magic != _MAGIC or header_size < _CONTAINER.size:
+    while at + _FATBIN.size <= end:
+        block = read(at, min(_FATBIN.size + _ENTRY.size, end - at))
+        magic, header_size, size = _FATBIN.unpack_from(block)
+        if magic != _MAGIC or header_size < _FATBIN.size:
             padding = len(block) - len(block.lstrip(b"\0"))
             if not padding:
                 raise BinaryError("its GPU code is in a layout that is not known")
@@ -64,4 +64,4 @@ def _describe(entries: tuple[_Entry, ...], count: int) -> GpuCode:
         suffix = "a" if flags & _SPECIFIC else "f" if flags & _FAMILY else ""
         targets.append(f"{'compute' if is_ptx else 'sm'}_{sm}{suffix}")
     major, minor = divmod(max(entry[3] for entry in entries), 1 << 16)
-    return {"targets": targets, "containers": count, "ptx_isa": f"{major}.{minor}" if major else None}
+    return {"targets": targets, "fatbins": count, "ptx_isa": f"{major}.{minor}" if major else None}

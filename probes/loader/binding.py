@@ -9,7 +9,7 @@ from typing import Iterator, Mapping
 
 from ..binary.elf import Elf
 from ..binary.symbols import Symbols
-from ..records import Problem, ProblemKind
+from ..records import LoadProblem, ProblemKind
 from .search import Mapped
 
 _DRIVER_SYMBOL = re.compile(b"cu[A-Z]|nvml[A-Z]")
@@ -19,7 +19,7 @@ _ACCEPTS_UNVERSIONED_FILE = (2, 41)
 
 def problem(
     kind: ProblemKind, name: str, requester: Mapped | None, path: str | None, details: list[str]
-) -> Problem:
+) -> LoadProblem:
     return {
         "kind": kind,
         "name": name,
@@ -40,7 +40,7 @@ class Binder:
         self.symbols = lru_cache(maxsize=None)(Symbols)
         self._satisfied_by: dict[Elf, set[Elf]] = {}
 
-    def version_problems(self, library: Mapped, named: Mapping[str, Mapped]) -> Iterator[Problem]:
+    def version_problems(self, library: Mapped, named: Mapping[str, Mapped]) -> Iterator[LoadProblem]:
         """A version need finds its library by a name that was asked for. A soname alone is not enough."""
         wanted: dict[str, list[str]] = {}
         for need in library.elf.version_needs.values():
@@ -61,7 +61,7 @@ class Binder:
 
     def symbol_problems(
         self, library: Mapped, scope: list[Mapped], named: Mapping[str, Mapped], without_driver: bool
-    ) -> Iterator[Problem]:
+    ) -> Iterator[LoadProblem]:
         in_scope = {each.elf for each in scope}
         if self._satisfied_by.get(library.elf, {None}) <= in_scope:
             return

@@ -8,7 +8,7 @@ from typing import Mapping, NamedTuple
 
 from ..binary.elf import Elf
 from ..binary.file import BinaryError
-from ..records import Link, Problem
+from ..records import Link, LoadProblem
 from .binding import Binder, problem
 from .glibc import Glibc, ask_glibc
 from .names import DRIVER_LIBRARIES
@@ -20,7 +20,7 @@ _REFUSES_EXECUTABLE_STACK = (2, 41)
 class Opened(NamedTuple):
     root: Mapped | None
     links: list[Link]
-    problems: list[Problem]  # glibc stops at the first. The model goes on, to name them all.
+    problems: list[LoadProblem]  # glibc stops at the first. The model goes on, to name them all.
 
     @property
     def failed(self) -> bool:
@@ -123,6 +123,7 @@ class Process:
             "requester": loader.path if loader else None,
             "path": None,
             "reason": "already loaded",
+            "reused": name in self._reusable,
             "losers": [],
         }
         opened.links.append(link)

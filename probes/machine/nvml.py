@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from ..records import GpuProcess, Nvml, NvmlDevice
 from ..system import read_text
-from .library import file_of
+from .cuda import file_of
 
 
 def query(binding: str) -> Nvml:

@@ -28,7 +28,11 @@ def describe(path: str, stem: str) -> Graph | ModelFile:
         try:
             model = onnx.ModelProto.FromString(without_weights(data, 0, len(data)))
         except (ValueError, DecodeError, RecursionError) as error:
-            return {"engine": None, "flaw": f"it is cut short, or is something else ({error})"}
+            return {
+                "engine": None,
+                "flaw": f"it is cut short, or is something else ({error})",
+                "is_lfs_pointer": False,
+            }
         bad_data, dynamic_inputs = bad_external_data(model, path), _dynamic_inputs(model.graph)
         short = list(islice(short_weights(model), _MOST_WEIGHTS))
         write_weightless(model, data, stem, None if bad_data else os.path.dirname(path))

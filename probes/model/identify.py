@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import BinaryIO
 
-from .records import Engine, ModelFile
+from .records import EngineHeader, ModelFile
 from .wire import model_flaw
 
 ENGINE_SUFFIXES = (".engine", ".plan", ".trt")
@@ -14,8 +14,9 @@ _UNVERSIONED_TAG, _TAG = b"ptrt", b"ftrt"
 _VERSION = slice(24, 28)
 _LIKELY_MAJORS = range(8, 20)
 _LARGEST_PROTOBUF = (2 << 30) - 1
+_LFS = b"version https://git-lfs"
 _LOOKALIKES = {
-    b"version https://git-lfs": "a Git LFS pointer",
+    _LFS: "a Git LFS pointer",
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint",
     b"\x1f\x8b": "a gzip archive",
     b"\x7fELF": "a program or library",
@@ -27,10 +28,14 @@ def identify(path: str) -> ModelFile:
     with open(path, "rb") as file:
         start = file.read(64)
         engine = _engine(file, start)
-    return {"engine": engine, "flaw": None if engine else _flaw(path, start)}
+    return {
+        "engine": engine,
+        "flaw": None if engine else _flaw(path, start),
+        "is_lfs_pointer": start.startswith(_LFS),
+    }
 
 
-def _engine(file: BinaryIO, start: bytes) -> Engine | None:
+def _engine(file: BinaryIO, start: bytes) -> EngineHeader | None:
     # Ultralytics puts a length and that much JSON in front.
     prefixed = start[4:5] == b"{" and not start.startswith((_TAG, _UNVERSIONED_TAG))
     offset = 4 + int.from_bytes(start[:4], "little") if prefixed else 0

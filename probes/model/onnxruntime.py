@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Callable, Iterator
 
+from ..actions import Action
 from ..protocol import Probe
-from ..smoke.ladder import step_on_gpu
 from ..smoke.onnxruntime import CPU, open_session
 from ..system import read_text
-from .steps import ASK, SAMPLE, Task, files_of, load_step, open_plugins
+from .tasks import Task, files_of, open_plugins
 
 _VERBOSE, _INFO, _WARNING = 0, 1, 2
 _UNREGISTERED = re.compile(r"is not a registered function/op|No Op registered for")
@@ -37,16 +37,22 @@ def run(probe: Probe) -> None:
         ask = partial(_ask, onnxruntime, options, task["ask"])
         if task["by_samples"]:
             ask = partial(_ask_by_samples, onnxruntime, options, task)
-        if not probe.step(ASK + task["path"], [], ask) and task["ask"] != task["path"]:
-            probe.step(SAMPLE + task["path"], [], partial(_try_each_operator, onnxruntime, options, task))
+        if not probe.step(Action("ask-about-model", task["path"]), [], ask) and task["ask"] != task["path"]:
+            probe.step(
+                Action("try-operators", task["path"]),
+                [],
+                partial(_try_each_operator, onnxruntime, options, task),
+            )
     for backend in probe.arguments["usable"]:
         for task in (each for each in tasks if each["load"] and each["engine_offset"] is None):
-            name = load_step(backend, task["path"])
+            action = Action("load-model", task["path"], backend, gpu=None if backend == CPU else 0)
             if backend == CPU:
-                probe.step(name, [], partial(_load_on_cpu, onnxruntime, options, task["path"]))
+                probe.step(action, [], partial(_load_on_cpu, onnxruntime, options, task["path"]))
             else:
                 libraries = probe.arguments["tensorrt_plugins"] if backend.endswith("tensorrt") else []
-                step_on_gpu(probe, name, [], partial(_load, onnxruntime, options, task, backend, libraries))
+                probe.isolated_step(
+                    action, [], partial(_load, onnxruntime, options, task, backend, libraries)
+                )
 
 
 def _options(onnxruntime: Any, plugins: list[str]) -> Any:

@@ -33,14 +33,15 @@ class Graph(TypedDict):
     operators: List[Operator]
 
 
-class Engine(TypedDict):
+class EngineHeader(TypedDict):
     offset: int  # Past Ultralytics' prefix.
     version: Optional[str]
 
 
 class ModelFile(TypedDict):
-    engine: Optional[Engine]
+    engine: Optional[EngineHeader]
     flaw: Optional[str]  # Why it is no model at all.
+    is_lfs_pointer: Optional[bool]
 
 
 class Trial(TypedDict):

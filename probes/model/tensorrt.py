@@ -7,11 +7,11 @@ import os
 from functools import partial
 from typing import Any
 
-from ..machine.cuda import Driver
+from ..actions import Action
+from ..machine.driver_api import Driver
 from ..protocol import Probe
-from ..smoke.ladder import step_on_gpu
 from ..smoke.tensorrt import builder_of, logger_of, parse
-from .steps import LIST_PLUGINS, Task, files_of, load_step, open_plugins
+from .tasks import Task, files_of, open_plugins
 
 # A library with one of these waits to be asked for its plugins. Any other registers them as it loads.
 _ENTRY_POINTS = ("getCreators", "getPluginCreators")
@@ -20,13 +20,15 @@ _ENTRY_POINTS = ("getCreators", "getPluginCreators")
 def run(probe: Probe) -> None:
     tensorrt = probe.import_package("tensorrt", [])
     probe.setup(
-        "register NVIDIA's plugins", [], partial(tensorrt.init_libnvinfer_plugins, logger_of(tensorrt), "")
+        Action("register-plugins"), [], partial(tensorrt.init_libnvinfer_plugins, logger_of(tensorrt), "")
     )
     open_plugins(probe, partial(_open_plugin, tensorrt))
-    probe.step(LIST_PLUGINS, [], partial(_plugin_names, tensorrt))
+    probe.step(Action("list-plugins"), [], partial(_plugin_names, tensorrt))
     for task in files_of(probe) if probe.arguments["usable"] else ():
         if task["load"]:
-            step_on_gpu(probe, load_step("tensorrt", task["path"]), [], partial(_load, tensorrt, task))
+            probe.isolated_step(
+                Action("load-model", task["path"], "tensorrt", gpu=0), [], partial(_load, tensorrt, task)
+            )
 
 
 def _open_plugin(tensorrt: Any, path: str) -> None:

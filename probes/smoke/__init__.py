@@ -1,1 +1,1 @@
-"""The smoke ladder: tiny shipped models with known answers, from the plainest to the most demanding."""
+"""Smoke tests: each runs a tiny shipped model on one runtime, and compares the result with a known one."""

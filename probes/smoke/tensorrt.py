@@ -1,26 +1,17 @@
-"""The ladder in TensorRT 8.5 to 11: parse, build, serialize, load and run. Device memory is the driver's."""
+"""Runs a smoke model in TensorRT 8.5 to 11: parse, build, serialize, load and run. Device memory is the driver's."""
 
 from __future__ import annotations
 
 from array import array
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import prod
 from typing import Any
 
-from ..machine.cuda import Driver
-from ..protocol import Probe, WrongResultError
-from .ladder import climb_gpus
-from .rungs import LADDER, Attempt, Rung
+from ..machine.driver_api import Driver
+from ..results import WrongResultError
+from .models import SmokeModel
 
 _DEFAULT_STREAM = 0
-
-
-def climb(probe: Probe, tensorrt: Any) -> None:
-    def start() -> None:
-        probe.setup("start TensorRT", probe.arguments["backends"], partial(builder_of, tensorrt), on_gpu=True)
-
-    rungs = LADDER if hasattr(tensorrt, "IOutputAllocator") else ()  # Before 8.5, other calls run an engine.
-    climb_gpus(probe, ["tensorrt"], rungs, start, partial(take, tensorrt))
 
 
 @lru_cache(maxsize=None)
@@ -50,26 +41,26 @@ def parse(tensorrt: Any, builder: Any, model: str) -> tuple[Any, Any]:
     return network, parser
 
 
-def take(tensorrt: Any, attempt: Attempt) -> None:
+def run_model(tensorrt: Any, model: SmokeModel, backend: str) -> None:
     driver = Driver()
     with driver.context(0):
-        data = array("f", attempt.rung.example()["input"]).tobytes()
+        data = array("f", model.example()["input"]).tobytes()
         address = driver.allocate(len(data))
         driver.upload(address, data)
-        plan = _build(tensorrt, attempt.rung, address)
-        attempt.rung.verify(_run(tensorrt, driver, plan, address))
+        plan = _build(tensorrt, model, address)
+        model.verify(_run(tensorrt, driver, plan, address))
 
 
-def _build(tensorrt: Any, rung: Rung, batch: int) -> bytes:
+def _build(tensorrt: Any, model: SmokeModel, batch: int) -> bytes:
     builder = builder_of(tensorrt)
     config = builder.create_builder_config()
-    flag = getattr(tensorrt.BuilderFlag, rung.precision, None)  # From 11 on, the model alone sets the types.
+    flag = getattr(tensorrt.BuilderFlag, model.precision, None)  # From 11 on, the model alone sets the types.
     calibrator = None
     if flag is not None:
         config.set_flag(flag)
-        if rung.precision == "INT8":
+        if model.precision == "INT8":
             calibrator = config.int8_calibrator = _calibrator(tensorrt, batch)
-    network, _parser = parse(tensorrt, builder, rung.model(calibrated=calibrator is not None))
+    network, _parser = parse(tensorrt, builder, model.path(calibrated=calibrator is not None))
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise RuntimeError("TensorRT could not build the engine")

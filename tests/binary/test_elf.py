@@ -119,7 +119,7 @@ def test_damage_raises_only_the_readers_own_error(tmp_path, style):
         rpath="$ORIGIN",
     )
     data, whole = path.read_bytes(), Elf(str(path))
-    assert read_gpu_code(whole) == [{"targets": ["sm_80"], "containers": 1, "ptx_isa": None}]
+    assert read_gpu_code(whole) == [{"targets": ["sm_80"], "fatbins": 1, "ptx_isa": None}]
     regions = [
         (0, 64),
         (0, 2000),

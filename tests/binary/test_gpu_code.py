@@ -44,7 +44,7 @@ def assert_cuobjdump_agrees(path):
     read = Counter()
     for code in read_gpu_code(Elf(str(path))):
         for target in code["targets"]:
-            read[target.rstrip("f")] += code["containers"]  # Its listing leaves out the family suffix.
+            read[target.rstrip("f")] += code["fatbins"]  # Its listing leaves out the family suffix.
     listing = subprocess.run(
         [kernels.cuobjdump(), "-lelf", "-lptx", path], capture_output=True, text=True
     ).stdout

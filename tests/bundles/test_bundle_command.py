@@ -17,11 +17,12 @@ from support.native import Patient, library
 
 import envdoctor
 from envdoctor.bundles import logfiles
-from envdoctor.bundles.scrubbing import Scrubber
-from envdoctor.bundles.snapshots import load_snapshot
 from envdoctor.bundles.writing import write_bundle
 from envdoctor.collect.transcript import KEPT_OUTPUT
 from envdoctor.errors import InputError
+from envdoctor.render.markdown import bundle_summary
+from envdoctor.snapshot.files import load_snapshot
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 SNAPSHOT = Path(__file__).parents[1] / "fixtures" / "schema-1.json"
 CRASH = "ImportError: libcublas.so.11: cannot open shared object file: No such file or directory\n"
@@ -33,7 +34,9 @@ def members(path):
 
 
 def bundle_of(*logs, to, **options):
-    return write_bundle(lambda: envdoctor.check(snapshot=SNAPSHOT), list(map(str, logs)), str(to), **options)
+    return write_bundle(
+        lambda: envdoctor.check(snapshot=SNAPSHOT), bundle_summary, list(map(str, logs)), str(to), **options
+    )
 
 
 def copied(data):
@@ -98,21 +101,23 @@ def test_a_replay_is_the_same_whoever_made_it(tmp_path, user, home):
 @pytest.mark.parametrize("name", ["case1", "large", "trt85", "numpy-abi", "overwritten", "healthy", "tvm"])
 def test_a_real_environment_replays_to_the_same_findings(name, tmp_path):
     live = envdoctor.check(lab.environment(name), quick=name == "large")
-    write_bundle(lambda: live, path=str(tmp_path / "b.zip"))
+    write_bundle(lambda: live, bundle_summary, path=str(tmp_path / "b.zip"))
     replay = envdoctor.check(snapshot=tmp_path / "b.zip")
     assert replay.backends == live.backends
-    assert json.dumps(replay.to_dict()) == live.scrubber().text(json.dumps(live.to_dict()))
+    assert json.dumps(replay.to_dict()) == Scrubber(live.context.survey["distributions"]).text(
+        json.dumps(live.to_dict())
+    )
     assert json.loads(members(tmp_path / "b.zip")["findings.json"]) == replay.to_dict()
 
 
-def test_a_failed_rung_brings_its_repro(tmp_path):
+def test_a_failed_smoke_test_brings_its_repro(tmp_path):
     snapshot = load_snapshot(SNAPSHOT)
-    rung = [step for step in snapshot["steps"]["onnxruntime"] if step["backends"] == ["onnxruntime-cpu"]][-1]
-    rung["outcome"] = "wrong"
+    model = [step for step in snapshot["steps"]["onnxruntime"] if step["backends"] == ["onnxruntime-cpu"]][-1]
+    model["outcome"] = "wrong"
     (tmp_path / "wrong.json").write_text(json.dumps(snapshot))
     doctor("bundle", "--from", "wrong.json", "-o", "b.zip", cwd=tmp_path)
     (script,) = (data for name, data in members(tmp_path / "b.zip").items() if name.endswith("/repro.py"))
-    assert rung["name"].encode() in script
+    assert b"convolution in FP16 with onnxruntime-cpu" in script
 
 
 def test_the_default_name_is_new_and_the_file_is_private(tmp_path):
@@ -134,7 +139,7 @@ def test_a_file_is_replaced_only_when_asked(tmp_path):
         return envdoctor.check(snapshot=SNAPSHOT)
 
     with pytest.raises(InputError, match="exists"):
-        write_bundle(slow_check, path=str(path))
+        write_bundle(slow_check, bundle_summary, path=str(path))
     with pytest.raises(InputError, match="--force"):
         bundle_of(to=path)
     with pytest.raises(InputError, match="No such file"):
@@ -264,8 +269,8 @@ def test_a_secret_that_lost_its_name_to_truncation_goes():
 def test_a_secret_given_to_an_image_goes():
     report = envdoctor.check(snapshot=SNAPSHOT)
     report.snapshot["steps"]["survey"][0]["error"] = "PLANTED-value was refused"
-    report.given_variables = {"LICENSEKEY": "PLANTED-value"}
-    assert report.scrubbed().snapshot["steps"]["survey"][0]["error"] == "REDACTED was refused"
+    report.secrets = {"LICENSEKEY": "PLANTED-value"}
+    assert report.scrubbed_snapshot()["steps"]["survey"][0]["error"] == "REDACTED was refused"
 
 
 @pytest.mark.lab

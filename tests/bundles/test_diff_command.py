@@ -3,7 +3,7 @@ from pathlib import Path
 
 from support.doctor import doctor
 
-from envdoctor.comparison import compare
+from envdoctor.diff import compare
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -4,9 +4,9 @@ import uuid
 
 import pytest
 
-from envdoctor.bundles.addresses import bears_secret, masked
-from envdoctor.bundles.identity import Identity
-from envdoctor.bundles.scrubbing import Scrubber
+from envdoctor.snapshot.scrubbing.addresses import bears_secret, masked
+from envdoctor.snapshot.scrubbing.identity import Identity
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 # Each with the shortest length that is planted. Punctuation leaves fewer trigrams to judge by.

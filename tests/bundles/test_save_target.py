@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from envdoctor.bundles.snapshots import check_save_target
 from envdoctor.errors import InputError
+from envdoctor.snapshot.files import check_save_target
 
 
 def refusal(path):

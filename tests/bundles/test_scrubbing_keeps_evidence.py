@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from envdoctor.bundles.identity import Identity
-from envdoctor.bundles.scrubbing import Scrubber
+from envdoctor.catalog.signatures import SIGNATURES
 from envdoctor.logs import explain_text
-from envdoctor.logs.signatures import SIGNATURES
+from envdoctor.snapshot.scrubbing.identity import Identity
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 MESSAGES = [
     re.sub(r"\$$", "", phrase.replace(" * ", " x ").replace(" #", " 2"))

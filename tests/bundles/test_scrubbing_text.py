@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import pytest
 
-from envdoctor.bundles.identity import Identity
 from envdoctor.bundles.logfiles import copy_log
-from envdoctor.bundles.scrubbing import Scrubber
+from envdoctor.snapshot.scrubbing.identity import Identity
+from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 ALICE = Identity(["/gpfs/people/amartin"], ["amartin"], ["gpu-17.corp.example"])
 SECRET = "Zq8vN3xWp7Lk2RtY5mBc9HdF4sJg6AeU1oIi"

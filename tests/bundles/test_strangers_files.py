@@ -11,11 +11,12 @@ import pytest
 from support.doctor import COMMAND, Answer, doctor
 
 import envdoctor
-from envdoctor.bundles import snapshots
 from envdoctor.errors import InputError
+from envdoctor.snapshot import files as snapshots
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SNAPSHOT, BUNDLE = FIXTURES / "schema-1.json", FIXTURES / "schema-1.zip"
+OLD_SNAPSHOTS = (FIXTURES / "schema-1-steps.jsonl").read_text().splitlines()
 HOSTILE = "\x1b[2J\u202e[bold]<img src=x>```\n'$(touch PWNED)' @all \udc80"
 
 
@@ -45,9 +46,23 @@ def changed(snapshot, place, value):
 def test_schema_1_opens_in_every_version(path):
     """These files stand for those that users have kept. Add new ones for a new schema, and leave these."""
     report = envdoctor.check(snapshot=path)
-    assert report.snapshot["schema"] == 1
     assert {"loader.orphan-version-need", "driver.missing"} <= {each.id for each in report.findings}
     assert report.backends["onnxruntime-cpu"].status == "ok"
+
+
+@pytest.mark.parametrize("line", range(len(OLD_SNAPSHOTS)))
+def test_each_kind_of_step_in_schema_1_keeps_its_verdict(line, tmp_path):
+    """The first release wrote these snapshots, and the verdicts beside them."""
+    old = json.loads(OLD_SNAPSHOTS[line])
+    (tmp_path / "s.json").write_text(json.dumps(old["snapshot"]))
+    report = envdoctor.check(snapshot=tmp_path / "s.json")
+    assert [[each.id, each.severity, list(each.backends)] for each in report.faults] == old["faults"]
+    assert {name: each.status for name, each in report.backends.items() if each.status != "absent"} == old[
+        "backends"
+    ]
+    assert "continue" not in {step["kind"] for steps in report.snapshot["steps"].values() for step in steps}
+    report.save(tmp_path / "again.json")
+    assert envdoctor.check(snapshot=tmp_path / "again.json").backends == report.backends
 
 
 def test_hardware_options_work_on_a_bundle():
@@ -109,7 +124,7 @@ def test_a_damaged_zip_is_refused_or_read_right(tmp_path):
         (b"[]," * 3_000_000, "values"),
         (b"9" * 10_000, "digits"),
         (b'{"schema": true}', "not a snapshot"),
-        (b'{"schema": 2}', "newer envdoctor"),
+        (b'{"schema": 99}', "newer envdoctor"),
         (b'{"schema": 1}', "lacks"),
         (SNAPSHOT.read_bytes().replace(b"{", b'{"later": ' + b"[" * 500 + b"]" * 500 + b",", 1), "nested"),
     ],

@@ -14,7 +14,7 @@ from support.doctor import COMMAND, Answer, check, doctor, variables
 from support.native import Patient, extension_source, library
 
 import envdoctor
-from envdoctor.catalog.backends import BACKENDS
+from envdoctor.catalog.packages import BACKENDS
 from envdoctor.cli import COMMANDS
 
 
@@ -58,7 +58,7 @@ def on_terminal(*arguments, **more):
 def test_a_terminal_gets_progress_and_colour_unless_it_says_no(patient):
     patient.write("slow.py", "import time; time.sleep(1); 1 / 0")
     shown = on_terminal("check", "--python", patient.python, "--import=slow")
-    assert "--import slow: import slow" in shown and "\x1b[1;31m" in shown
+    assert "import slow" in shown and "\x1b[1;31m" in shown
     assert "31m" not in on_terminal("check", "--python", patient.python, "--import=slow", NO_COLOR="1")
 
 
@@ -155,7 +155,7 @@ def test_a_python_that_is_too_old(version):
             lambda text: text.replace('"packages": {}', '"packages": []'),
             "survey.packages should be an object",
         ),
-        (lambda text: text.replace('"schema": 1', '"schema": 99'), "newer envdoctor"),
+        (lambda text: text.replace('"schema": 2', '"schema": 99'), "newer envdoctor"),
     ],
 )
 def test_a_damaged_snapshot(patient, tmp_path, spoil, message):

@@ -13,10 +13,10 @@ from support.tensorrt import StandinTensorRT
 
 import envdoctor
 from envdoctor.cli import cli
-from envdoctor.probes.smoke.rungs import CONVOLUTION
-from envdoctor.rules import driver
+from envdoctor.diagnosis.rules import driver
+from envdoctor.probes.smoke.models import CONVOLUTION
 
-MODEL = Path(CONVOLUTION.model())
+MODEL = Path(CONVOLUTION.path())
 SNAPSHOT = Path(__file__).parents[1] / "fixtures/schema-1.json"
 H100 = ("--gpu=H100", "--driver=580")
 

@@ -40,7 +40,7 @@ def test_a_death_is_a_finding_that_names_the_step(patient, code, fault, ending):
 def test_a_flood_is_stopped(patient):
     patient.write("victim.py", "while True: print('x' * 99999)")
     answer = check(patient.python, "--import", "victim")
-    assert "without end" in answer.text("host.hang")
+    assert "printed too much" in answer.text("host.hang")
     assert len(answer.text("host.hang")) < 3000
 
 
@@ -107,7 +107,7 @@ def test_nothing_is_left_behind(patient, tmp_path, ending):
         if not isinstance(ending, str):
             process.send_signal(ending)
         assert process.stderr.read() == b""
-    assert ending != signal.SIGINT or process.returncode == -signal.SIGINT
+    assert ending != signal.SIGINT or process.returncode == 130
     eventually(lambda: all(map(is_gone, pids.read_text().split())))
     assert os.listdir(folder) == []
     assert sorted(patient.prefix.rglob("*")) == before

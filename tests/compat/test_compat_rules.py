@@ -1,8 +1,7 @@
 import pytest
 
-from envdoctor.catalog import tables
-from envdoctor.compat import architectures, drivers, libraries
-from envdoctor.compat.gpus import identify, parse_gpu
+from envdoctor.catalog import architectures, drivers, libraries, tables
+from envdoctor.catalog.gpus import identify, parse_gpu
 from envdoctor.errors import InputError
 from envdoctor.versions import parse_version
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from envdoctor.catalog import tables
-from envdoctor.compat import architectures
+from envdoctor.catalog import architectures, tables
 from envdoctor.containers import bases
 from envdoctor.resolver import PACKAGES
 from envdoctor.resolver.releases import published

@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from click.testing import CliRunner
 
-from envdoctor.catalog import tables
-from envdoctor.catalog.backends import BACKENDS
+from envdoctor.catalog import architectures, drivers, tables
+from envdoctor.catalog.packages import BACKENDS
 from envdoctor.cli import cli
-from envdoctor.compat import architectures, drivers
 from envdoctor.containers.recommend import recommend
 from envdoctor.containers.request import make_request
 from envdoctor.resolver import conditions
@@ -200,7 +199,7 @@ def test_a_python_that_numpy_rules_out_is_a_conflict():
 def test_a_backend_stands_for_its_package(backend):
     request = make_request(["T4"], "580", [backend.name])
     names = [need.package for need in request.needs((3, 12))] + request.others((3, 12))
-    assert names[0] == backend.requirement
+    assert names[0] == backend.installs[0]
 
 
 ONLY_3_10 = 'python_version >= "3.10" and python_version < "3.11"'

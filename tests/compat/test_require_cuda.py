@@ -1,6 +1,6 @@
 import pytest
 
-from envdoctor.compat.gpus import parse_gpu
+from envdoctor.catalog.gpus import parse_gpu
 from envdoctor.errors import InputError
 from envdoctor.resolver import Platform
 from envdoctor.resolver.conditions import is_met, unmet_requirements

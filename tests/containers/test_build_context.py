@@ -5,7 +5,7 @@ import json
 import pytest
 from support.doctor import doctor
 
-from envdoctor.containers.entrypoints import Start
+from envdoctor.collect.image.entrypoints import Start
 
 NVIDIA = "/opt/nvidia/nvidia_entrypoint.sh"
 HOOK = ["/opt/envdoctor/bin/envdoctor", "entrypoint", "--"]

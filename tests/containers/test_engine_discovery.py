@@ -9,8 +9,8 @@ import tempfile
 import pytest
 from support.doctor import doctor
 
-from envdoctor.containers.discovery import Endpoint, find_endpoints
-from envdoctor.containers.engine import Engine
+from envdoctor.collect.image.discovery import Endpoint, find_endpoints
+from envdoctor.collect.image.engine import ContainerEngine
 from envdoctor.errors import EnvdoctorError, InputError
 
 
@@ -73,6 +73,6 @@ def test_an_engine_that_this_user_may_not_use():
         os.seteuid(user or 65534)  # Root may open anything.
         try:
             with pytest.raises(EnvdoctorError, match="this user may not use the container engine"):
-                Engine(Endpoint(f"unix://{folder}/docker.sock"))
+                ContainerEngine(Endpoint(f"unix://{folder}/docker.sock"))
         finally:
             os.seteuid(user)

@@ -6,7 +6,8 @@ from support.doctor import Answer, doctor
 from support.engine import ON_THE_ENGINE
 from support.ngc import ENTRYPOINT, write_ngc_files
 
-from envdoctor.compat.gpus import parse_gpu
+from envdoctor.catalog.gpus import parse_gpu
+from envdoctor.collect.options import Options
 from envdoctor.containers.build import check_and_tag
 from envdoctor.resolver import Platform
 
@@ -85,7 +86,7 @@ def test_a_base_that_the_runtime_would_refuse_is_not_built_on(engine):
 
 def test_gpus_that_were_found_here_count_when_the_engine_has_none(engine, case1, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", engine.address)
-    report = check_and_tag(case1, "unfit", (), None, Platform((parse_gpu("T4"),), (535,)))
+    report = check_and_tag(Options(image=case1), "unfit", Platform((parse_gpu("T4"),), (535,)), print)
     assert [each.id for each in report.findings if each.severity == "error"] == ["loader.orphan-version-need"]
 
 

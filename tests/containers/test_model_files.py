@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from envdoctor.containers.luggage import pack_files
+from envdoctor.collect.image.payload import pack_files
 
 
 def nested(numbers, payload):

@@ -31,7 +31,7 @@ def test_a_healthy_start_is_silent_and_does_not_import_rich(healthy):
     done = doctor("entrypoint", "--require", "onnx", "--", healthy, *SAY_STARTED)
     assert (done.returncode, done.stdout, done.stderr) == (0, "started\n", "")
     imports = doctor("entrypoint", healthy, *SAY_STARTED, env={"PYTHONPROFILEIMPORTTIME": 1}).stderr
-    assert "envdoctor.rules" in imports
+    assert "envdoctor.diagnosis.rules" in imports
     assert " rich" not in imports
 
 

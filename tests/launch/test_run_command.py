@@ -17,16 +17,16 @@ from support.doctor import doctor
 from support.launching import script, started, wait_until
 from support.native import library
 
+from envdoctor.cli.postmortem import report_death
+from envdoctor.collect.options import Options
 from envdoctor.findings import Finding
-from envdoctor.launch.gate import Outcome
+from envdoctor.launch.child import Outcome
 from envdoctor.launch.oom import oom_kills
-from envdoctor.launch.postmortem import report_death
 from envdoctor.launch.recording import Recording
 from envdoctor.launch.watch import Ending
 from envdoctor.logs import explain_text
 
 RUN = ["run", "--no-check", "--"]
-OPTIONS = {"python": sys.executable, "require": (), "imports": (), "models": (), "plugins": ()}
 SEGFAULT = "import ctypes; print('step 1', flush=True); ctypes.string_at(0)"
 REPORT_SIGNALS = """
 import signal
@@ -227,7 +227,7 @@ def test_a_bug_of_the_program_is_called_one():
 def test_the_cgroup_tells_the_oom_killer_from_another_kill(capsys, code, kills, said):
     output = Recording()
     output.add(b"Killed\n" if code > 0 else b"")
-    report_death(["job"], Ending(code, output, kills, True), Outcome(), OPTIONS)
+    report_death(["job"], Ending(code, output, kills, True), Outcome(), Options())
     error = capsys.readouterr().err
     assert [each for each in said if each not in error] == []
 
@@ -305,6 +305,6 @@ def test_lost_output_is_no_success():
 
 def test_a_silent_failure_points_to_the_checks_errors(capfd):
     checked = [Finding("driver.missing", "error", "There is no driver")]
-    report_death(["false"], Ending(1, Recording(), None, True), Outcome(findings=checked), OPTIONS)
+    report_death(["false"], Ending(1, Recording(), None, True), Outcome(findings=checked), Options())
     said = capfd.readouterr().err
     assert "There is no driver  [driver.missing]" in said and "No environment fault" not in said

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from envdoctor.catalog.faults import FAULTS, fault
+from envdoctor.catalog.signatures import SIGNATURES
 from envdoctor.errors import InputError
-from envdoctor.logs.signatures import SIGNATURES
 
 ROOT = Path(__file__).parents[2]
 

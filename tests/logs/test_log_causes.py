@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from envdoctor.catalog.signatures import SIGNATURES, Role
 from envdoctor.logs import explain_text
-from envdoctor.logs.signatures import SIGNATURES, Role
 
 MISSING = "{}: cannot open shared object file: No such file or directory"
 PARSER_TRIES = "[I] [TRT] No importer registered for op: {}. Attempting to import as plugin.\n"

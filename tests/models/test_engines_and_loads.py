@@ -9,7 +9,7 @@ from support.native import library
 from support.tensorrt import StandinTensorRT
 
 from envdoctor.probes.model.onnxruntime import nodes_on_cpu
-from envdoctor.probes.smoke.rungs import SOFTMAX
+from envdoctor.probes.smoke.models import SOFTMAX
 
 ULTRALYTICS = b'\x0c\0\0\0{"batch": 1}'
 
@@ -72,14 +72,14 @@ def test_an_engine_that_could_not_be_loaded_is_not_passed(patient, tmp_path, opt
 
 @pytest.mark.parametrize("name", ["model.onnx", "model"])
 def test_inspect_sends_a_model_to_check(tmp_path, name):
-    shutil.copy(SOFTMAX.model(), tmp_path / name)
+    shutil.copy(SOFTMAX.path(), tmp_path / name)
     result = doctor("inspect", tmp_path / name)
     assert result.returncode == 2
     assert "check --model" in result.stderr
 
 
 def test_the_parsers_refusal_is_reported(machine, tmp_path):
-    model = shutil.copy(SOFTMAX.model(), tmp_path / "resize.onnx")
+    model = shutil.copy(SOFTMAX.path(), tmp_path / "resize.onnx")
     answer = machine.check("--model", model, STANDIN_FAULTS="resize.onnx=refused")
     (error,) = (each for each in answer.findings if each["severity"] == "error")
     assert (error["summary"], error["backends"]) == (

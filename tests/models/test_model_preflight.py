@@ -12,7 +12,7 @@ from support import lab
 from support.doctor import Answer, check, doctor, variables
 from support.native import library
 
-from envdoctor.probes.smoke.rungs import DETECTOR
+from envdoctor.probes.smoke.models import DETECTOR
 
 pytestmark = pytest.mark.lab
 HERE = Path(__file__).parent
@@ -32,7 +32,7 @@ def models(tmp_path_factory):
     )
     (folder / "text.onnx").write_text("These are not the weights.\n")
     (folder / "empty.onnx").touch()
-    (folder / "detector.onnx").write_bytes(Path(DETECTOR.model()).read_bytes())
+    (folder / "detector.onnx").write_bytes(Path(DETECTOR.path()).read_bytes())
     return folder
 
 
@@ -153,7 +153,10 @@ def test_a_snapshot_replays_the_verdicts_and_holds_no_weight(models, tmp_path):
         tmp_path / "saved",
     ]
     answer = check(lab.environment("healthy"), *options)
-    assert Answer(doctor("check", "--json", "--from", tmp_path / "saved")).findings == answer.findings
+    replayed = Answer(doctor("check", "--json", "--from", tmp_path / "saved")).findings
+    for finding in (*replayed, *answer.findings):  # The folder has the user's name in it, which is scrubbed.
+        finding["files"] = [Path(each).name for each in finding["files"]]
+    assert replayed == answer.findings
     saved = (tmp_path / "saved").read_text()
     assert "1234.5" not in saved and struct.pack("<f", 1234.5).hex() not in saved
     assert len(json.dumps(json.loads(saved)["preflight"])) < 4000

@@ -7,7 +7,7 @@ import pytest
 from support import kernels, lab
 from support.doctor import Answer, check, check_after, doctor
 
-from envdoctor.probes.machine import cuda
+from envdoctor.probes.machine import kernel
 from envdoctor.probes.machine.host import describe_host
 
 TWO_GPUS = "NVIDIA A100-SXM4-80GB:80,Tesla T4:75"
@@ -56,7 +56,7 @@ def test_a_healthy_machine(on_machine, tmp_path):
         "imagined": False,
     }
     steps = json.loads((tmp_path / "s.json").read_text())["steps"]["kernel"]
-    assert [step["outcome"] for step in steps if "kernel" in step["name"]] == ["passed", "passed"]
+    assert [step["outcome"] for step in steps if step["kind"] == "launch-kernel"] == ["passed", "passed"]
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_a_busy_gpu_is_matched_by_uuid(standin_driver):
 
 @pytest.mark.lab
 def test_the_probes_ptx_assembles(tmp_path):
-    (tmp_path / "probe.ptx").write_bytes(cuda.PTX)
+    (tmp_path / "probe.ptx").write_bytes(kernel.PTX)
     for sm in (75, 90, 120):
         subprocess.run([kernels.nvcc(), "-cubin", f"-arch=sm_{sm}", "probe.ptx"], cwd=tmp_path, check=True)
         assert b"triple" in (tmp_path / "probe.cubin").read_bytes()

@@ -91,7 +91,7 @@ class Builder:
         time.sleep(float(os.environ.get("STANDIN_BUILD_SECONDS", 0)))
         name, precision = network.model.stem.split("-")
         example = json.loads(network.model.with_name(f"{name}.json").read_text())
-        rung = f"{name}-{getattr(config, '_flag', precision.upper())}"
+        model = f"{name}-{getattr(config, '_flag', precision.upper())}"
         if getattr(config, "_flag", None) == "INT8":
             calibrator = config.int8_calibrator
             assert precision == "fp32" and calibrator.read_calibration_cache() is None
@@ -99,7 +99,7 @@ class Builder:
             assert calibrator.get_batch(["input"]) is None
         with open(os.environ.get("STANDIN_BUILDS", os.devnull), "a") as builds:
             print(os.getpid(), network.model.name, file=builds)
-        fault = "cask" if _errors else _FAULTS.get(rung)  # An error sticks to its process.
+        fault = "cask" if _errors else _FAULTS.get(model)  # An error sticks to its process.
         if fault == "crash":
             os.kill(os.getpid(), signal.SIGSEGV)
         return _fail(fault) if fault in _MESSAGES else json.dumps({**example, "fault": fault}).encode()

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from envdoctor.catalog.faults import driver, loader, model, notes, packages, runtime, tensorrt, toolkit
-from envdoctor.catalog.faults.entry import Cause, Fault
+from envdoctor.catalog.faults.entry import Cause, Fault, Trait
 from envdoctor.errors import unknown_name
 
-__all__ = ["FAULTS", "Cause", "Fault", "fault"]
+__all__ = ["FAULTS", "Cause", "Fault", "Trait", "fault"]
 
 FAULTS: dict[str, Fault] = {
     entry.id: entry
     for group in (packages, loader, driver, toolkit, model, tensorrt, runtime, notes)
     for entry in group.FAULTS
 }
-"""By id, each root cause before its consequences."""
 
 
 def fault(fault_id: str) -> Fault:

@@ -1,0 +1,106 @@
+"""The Python API, which the command line uses too."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Iterable, Mapping, Sequence, TypedDict, Union
+
+from envdoctor.collect.collector import Progress, no_progress
+from envdoctor.collect.options import Options
+from envdoctor.collect.sources import take_snapshot
+from envdoctor.errors import EnvdoctorError, InputError
+from envdoctor.probes.system import read_text
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from envdoctor.api.report import Report
+
+Path = Union[str, "os.PathLike[str]"]
+_LISTS = ("require", "ignore", "imports", "models", "plugins", "gpus")
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
+
+
+class Keywords(TypedDict, total=False):
+    """The options of `envdoctor check`. Where a list is expected, one value will do."""
+
+    image: str | None
+    env: Mapping[str, str] | None
+    pull: bool
+    snapshot: Path | None
+    quick: bool
+    require: Iterable[str]
+    ignore: Iterable[str]
+    imports: Iterable[str]
+    models: Iterable[Path] | Path
+    plugins: Iterable[Path] | Path
+    gpus: Iterable[str]
+    driver: str | None
+    timeout: float
+    progress: Progress | None
+
+
+def check(python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
+    """Examines an environment, by default the calling interpreter's, or judges a saved `snapshot` again.
+
+    Nothing that is examined is imported into this process.
+    """
+    progress = keywords.pop("progress", None) or no_progress
+    fields = {
+        name: _field(name, value)
+        for name, value in {**keywords, "python": python}.items()
+        if value is not None
+    }
+    options = Options(**fields)  # type: ignore[arg-type]
+    if not options.names_its_target:
+        options = options._replace(python=sys.executable, variables=_variables_of_this_process())
+    return examine(options, progress)
+
+
+def require(*backends: str, python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
+    """Like `check`, and raises UnusableError, which holds the findings, unless each backend is usable."""
+    if not backends:
+        raise InputError("require() takes at least one backend")
+    keywords["require"] = backends
+    report = check(python, **keywords)
+    if not report.is_complete:
+        raise EnvdoctorError(report.findings[0].summary)
+    if not report.passed:
+        from envdoctor.api.report import UnusableError
+
+        raise UnusableError(report)
+    return report
+
+
+def examine(options: Options, progress: Progress = no_progress) -> Report:
+    def meanwhile(activities: Sequence[str]) -> None:
+        import_module("envdoctor.api.report")  # While the probes work, this import costs no time.
+        progress(activities)
+
+    snapshot = take_snapshot(options, meanwhile)
+    from envdoctor.api.report import Report
+
+    report = Report.of(snapshot)
+    report.secrets = options.env
+    if options.save:
+        report.save(options.save)
+    return report
+
+
+def _field(name: str, value: object) -> object:
+    if name in _LISTS:
+        values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        return [_field("path", each) if isinstance(each, os.PathLike) else str(each) for each in values]
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value) if name == "driver" else value
+
+
+def _variables_of_this_process() -> dict[str, str]:
+    """glibc reads its variables once, so what the program has since put in os.environ does not help it."""
+    entries = (entry.partition("=") for entry in read_text("/proc/self/environ").split("\0"))
+    at_start = {name: value for name, _, value in entries}
+    if "PATH" not in at_start:  # setproctitle writes over them.
+        return dict(os.environ)
+    others = {name: value for name, value in os.environ.items() if name not in _LOADER_VARIABLES}
+    return {**others, **{name: at_start[name] for name in _LOADER_VARIABLES if name in at_start}}

@@ -1,0 +1,88 @@
+"""GPUs, from their names as people type them or as nvidia-smi prints them."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, NamedTuple, cast
+
+from envdoctor.catalog import tables
+from envdoctor.catalog.architectures import JETSON_SMS, known_sms
+from envdoctor.errors import InputError
+
+Kind = Literal["datacenter", "workstation", "geforce", "jetson", "unknown"]
+
+_CAPABILITY = re.compile(r"(?:sm|compute|cc)?[ _-]?([0-9]{1,2})[._]?([0-9])[af]?")
+_BRANDS = frozenset(["nvidia", "geforce", "tesla", "jetson"])
+# Form factors and memory sizes don't change the chip, and "80GB" must not be read as a model number.
+_PACKAGING = re.compile(
+    r"\(uuid.*|^gpu [0-9]+:|[0-9]+ ?gi?b\b|sxm[0-9]?|hbm[0-9]e?|max-q|^[0-9] ?x|\bx[0-9]\b"
+)
+
+
+class Gpu(NamedTuple):
+    name: str
+    sm: int
+    kind: Kind = "unknown"
+
+    @property
+    def label(self) -> str:
+        """Such as "V100 (sm_70)"."""
+        return self.name if self.name == f"sm_{self.sm}" else f"{self.name} (sm_{self.sm})"
+
+
+def parse_gpu(text: str) -> Gpu:
+    """The GPU that a name or a compute capability stands for."""
+    capability = _CAPABILITY.fullmatch(text.strip().lower())
+    sm = int(capability[1] + capability[2]) if capability else None
+    # A capability newer than the tables is taken at its word, unless it could be a model number.
+    if sm and (sm in known_sms() or (sm > max(known_sms()) and not text.strip().isdigit())):
+        return Gpu(f"sm_{sm}", sm, "jetson" if sm in JETSON_SMS else "unknown")
+
+    rows = _matches(text)
+    if not rows:
+        raise InputError(f"unknown GPU {text!r}. {_suggestion(text)}")
+    if len({row.sm for row in rows}) > 1:
+        choices = " or ".join(f"{row.name} (sm_{row.sm})" for row in rows[:6])
+        raise InputError(f"GPU {text!r} is ambiguous. Did you mean {choices}?")
+    row = min(rows, key=lambda row: len(row.name))
+    return Gpu(row.name, row.sm, cast(Kind, row.kind))
+
+
+def identify(name: str, sm: int) -> Gpu:
+    """A GPU that is present: its name and capability are facts, and only its kind is looked up."""
+    if sm in JETSON_SMS:
+        return Gpu(name, sm, "jetson")
+    if re.search("geforce|titan", name, re.IGNORECASE):
+        return Gpu(name, sm, "geforce")
+    kinds = {row.kind for row in _matches(name) if row.sm == sm}
+    return Gpu(name, sm, cast(Kind, kinds.pop()) if len(kinds) == 1 else "unknown")
+
+
+def _words(name: str) -> list[str]:
+    plain = _PACKAGING.sub(" ", name.lower()).replace("nvgpu", "")
+    return [word for word in re.findall("[a-z]+|[0-9]+", plain) if word not in _BRANDS]
+
+
+def _holds(whole: list[str], part: list[str]) -> bool:
+    return f" {' '.join(part)} " in f" {' '.join(whole)} "
+
+
+def _matches(text: str) -> list[tables.GpuRow]:
+    """The row of that very name, else the rows that it abbreviates, else the longest name within it."""
+    typed = _words(text)
+    if not typed:
+        return []
+    named = [(row, _words(row.name)) for row in tables.gpus()]
+    exact = [row for row, name in named if "".join(name) == "".join(typed)]
+    longer = [row for row, name in named if _holds(name, typed)]
+    within = [(len(name), row) for row, name in named if _holds(typed, name)]
+    return exact or longer or [row for length, row in within if length == max(within)[0]]
+
+
+def _suggestion(text: str) -> str:
+    import difflib
+
+    names = {"".join(_words(row.name)): row.name for row in tables.gpus()}
+    nearest = [names[key] for key in difflib.get_close_matches("".join(_words(text)), names)]
+    guess = f"Did you mean {' or '.join(nearest)}? " if nearest else ""
+    return guess + "A compute capability, such as sm_89 or 8.9, works for any GPU."

@@ -1,0 +1,1 @@
+"""Collects a snapshot of a container image, through a container engine."""

@@ -1,0 +1,123 @@
+"""The options of a check, which the command line and the Python API both fill in."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Mapping, NamedTuple, Sequence
+
+from envdoctor.errors import InputError
+
+if TYPE_CHECKING:
+    from envdoctor.snapshot.schema import Criteria
+
+_LONGEST_TIMEOUT = 24 * 3600
+
+
+class Options(NamedTuple):
+    # What to examine.
+    python: str | None = None  # By default, the one on PATH.
+    variables: Mapping[str, str] | None = None  # Those of the job. By default, this process's.
+    image: str | None = None
+    env: Mapping[str, str] = {}  # Set in the image.
+    pull: bool = False
+    snapshot: str | None = None
+    imports: Sequence[str] = ()
+    models: Sequence[str] = ()
+    plugins: Sequence[str] = ()
+    libraries: Sequence[str] | None = None  # For `inspect`, which examines these and no package.
+    timeout: float | None = None
+    # What to judge for.
+    quick: bool = False
+    require: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    gpus: Sequence[str] = ()
+    driver: str | None = None
+    # What to do with the snapshot.
+    save: str | None = None
+
+    @property
+    def criteria(self) -> Criteria:
+        require, ignore, gpus = list(self.require), list(self.ignore), list(self.gpus)
+        return {
+            "quick": self.quick,
+            "require": require,
+            "ignore": ignore,
+            "gpus": gpus,
+            "driver": self.driver,
+        }
+
+    @property
+    def names_its_target(self) -> bool:
+        return any(each is not None for each in (self.python, self.image, self.snapshot))
+
+    @property
+    def requires_something(self) -> bool:
+        return any(name.strip(", ") for name in (*self.require, *self.imports, *self.models, *self.plugins))
+
+    def validated(self) -> Options:
+        """Refuses bad input before any work is done. Splits lists at commas, and makes paths absolute."""
+        options = self._replace(
+            require=_names("--require", self.require),
+            ignore=_names("--ignore", self.ignore),
+            gpus=_names("--gpu", self.gpus),
+            imports=_names("--import", self.imports),
+            models=_files("--model", self.models),
+            plugins=_files("--plugin", self.plugins),
+        )
+        _check_against_catalog(options)
+        if self.python == "":
+            raise InputError("--python is empty")
+        if self.image is None and (self.env or self.pull):
+            raise InputError("--env and --pull go with --image")
+        if self.snapshot is not None and any(
+            (self.python, self.image, self.imports, self.models, self.plugins)
+        ):
+            raise InputError(
+                "--from can't examine more: leave out --python, --image, --import, --model and --plugin"
+            )
+        for module in options.imports:
+            if not all(part.isidentifier() for part in module.split(".")):
+                raise InputError(f"--import takes the name of a module, and {module!r} is not one")
+        if self.timeout is not None and not 0 < self.timeout <= _LONGEST_TIMEOUT:
+            raise InputError(f"--timeout takes seconds, above 0 and up to {_LONGEST_TIMEOUT}")
+        if self.save:
+            from envdoctor.snapshot.files import check_save_target
+
+            check_save_target(self.save)
+        return options
+
+
+def _check_against_catalog(options: Options) -> None:
+    """Each part of the catalog is imported only if an option needs it."""
+    for name in options.require:
+        from envdoctor.catalog.packages import backend
+
+        backend(name)
+    for name in options.ignore:
+        from envdoctor.catalog.faults import fault
+
+        fault(name)
+    for name in options.gpus:
+        from envdoctor.catalog.gpus import parse_gpu
+
+        parse_gpu(name)
+    if options.driver is not None:
+        from envdoctor.catalog.drivers import parse_driver
+
+        parse_driver(options.driver)
+
+
+def _names(option: str, values: Sequence[str]) -> list[str]:
+    names = list(filter(None, (name.strip() for value in values for name in value.split(","))))
+    if values and not names:  # As from a shell variable that is not set. Skipping it would pass the check.
+        raise InputError(f"{option} is empty")
+    return list(dict.fromkeys(names))
+
+
+def _files(option: str, paths: Sequence[str]) -> list[str]:
+    for path in paths:
+        if not os.path.isfile(path):
+            raise InputError(f"{option} {path}: {'not a file' if os.path.exists(path) else 'no such file'}")
+        if not os.access(path, os.R_OK):
+            raise InputError(f"{option} {path}: permission denied")
+    return list(dict.fromkeys(map(os.path.abspath, paths)))

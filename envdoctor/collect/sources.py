@@ -1,0 +1,35 @@
+"""Gets a snapshot from wherever the options say: an interpreter, an image or a file."""
+
+from __future__ import annotations
+
+from envdoctor.collect.collector import Progress, collect, no_progress
+from envdoctor.collect.options import Options
+from envdoctor.snapshot.schema import Snapshot
+
+
+def take_snapshot(options: Options, progress: Progress = no_progress) -> Snapshot:
+    options = options.validated()
+    if options.snapshot is not None:
+        return _reopened(options.snapshot, options)
+    if options.image is not None:
+        from envdoctor.collect.image.collector import collect_in_image
+
+        return collect_in_image(options.image, options, progress)
+    return collect(options, progress)
+
+
+def _reopened(path: str, options: Options) -> Snapshot:
+    """It keeps the criteria that it was made with, unless the options give others."""
+    from envdoctor.snapshot.files import load_snapshot
+
+    snapshot = load_snapshot(path)
+    saved = snapshot["criteria"]
+    hardware = options.criteria if options.gpus or options.driver else saved
+    merged = Options(
+        quick=options.quick or saved["quick"],
+        require=options.require or saved["require"],
+        ignore=options.ignore,
+        gpus=hardware["gpus"],
+        driver=hardware["driver"],
+    )
+    return {**snapshot, "criteria": merged.validated().criteria}

@@ -1,1 +1,0 @@
-"""NVIDIA's compatibility rules as pure functions, cheap enough to import in a quick check."""

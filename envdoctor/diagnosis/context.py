@@ -1,0 +1,164 @@
+"""What a rule is given: a snapshot, with the answers that many rules need."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Iterator, Literal, NamedTuple
+
+from envdoctor.diagnosis.hardware import hardware_of
+from envdoctor.diagnosis.installer import Installer
+from envdoctor.findings import Affected
+from envdoctor.phrases import file_name, listed
+from envdoctor.probes.actions import Action
+from envdoctor.probes.loader.names import DRIVER_LIBRARIES
+from envdoctor.probes.records import Library, Load, Order, Package, Step
+from envdoctor.snapshot.schema import Snapshot, import_probe
+from envdoctor.versions import Version, parse_version
+
+
+class Component(NamedTuple):
+    """Something that was examined: a package, a module named with --import, or a library file."""
+
+    kind: Literal["package", "import", "file"]
+    name: str  # The module, or the file's path.
+    record: Package
+
+    @property
+    def label(self) -> str:
+        return file_name(self.name)
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.record["distribution"] or self.label, self.record["version"]]))
+
+    @property
+    def probe(self) -> str:
+        return import_probe(self.name) if self.kind == "import" else self.name
+
+    @property
+    def working_order(self) -> Order | None:
+        """What has to happen first, if it can't find its libraries alone."""
+        return next((order for order in self.record["orders"] if order["borrowed"]), None)
+
+    @property
+    def loads(self) -> list[Load]:
+        """Its loads in the order in which it gets furthest."""
+        return self.working_order["loads"] if self.working_order else self.record["loads"]
+
+    @property
+    def itself(self) -> Affected:
+        return Affected(files=(self.name,)) if self.kind == "file" else Affected(modules=(self.name,))
+
+    @property
+    def everything(self) -> Affected:
+        return self.itself | Affected(tuple(self.record["backends"]))
+
+    @property
+    def on_gpu(self) -> Affected:
+        return Affected(tuple(self.record["gpu_backends"])) if self.record["backends"] else self.itself
+
+    def name_for(self, affected: Affected) -> str:
+        """Its affected backends by name, unless that is all of them."""
+        some = [name for name in self.record["backends"] if name in affected.backends]
+        return listed(some) if some and some != self.record["backends"] else self.label
+
+
+class Context:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.criteria = criteria = snapshot["criteria"]
+        self.survey = snapshot["survey"]
+        self.variables = self.survey["python"]["variables"]
+        self.hardware = hardware_of(snapshot, criteria["gpus"], criteria["driver"])
+        self.installer = Installer(self.survey, bool(snapshot["is_active"]))
+
+    @cached_property
+    def packages(self) -> dict[str, Component]:
+        return {name: Component("package", name, record) for name, record in self.survey["packages"].items()}
+
+    @cached_property
+    def components(self) -> list[Component]:
+        return [
+            *self.packages.values(),
+            *(Component("import", name, record) for name, record in self.survey["imports"].items() if record),
+            *(Component("file", path, record) for path, record in self.survey["files"].items()),
+        ]
+
+    @cached_property
+    def offered(self) -> list[str]:
+        return [name for component in self.packages.values() for name in component.record["backends"]]
+
+    @cached_property
+    def gpu_backends(self) -> tuple[str, ...]:
+        return tuple(
+            name for component in self.packages.values() for name in component.record["gpu_backends"]
+        )
+
+    @cached_property
+    def driver_users(self) -> Affected:
+        """The GPU backends, and whatever else links the driver."""
+        users = Affected(self.gpu_backends)
+        for component in self.components:
+            linking = [load for load in component.loads if load["need"] == "required" and _links_driver(load)]
+            users |= Affected(tuple(name for load in linking for name in load["backends"]))
+            # A package that has other modules too may never load those that link the driver.
+            if component.kind == "import" and linking and linking == component.loads:
+                users |= component.itself
+        return users
+
+    @cached_property
+    def steps(self) -> dict[str, list[Step]]:
+        """By probe. A quick check sets the live probes aside, and other hardware all that used this driver."""
+        return {
+            probe: [step for step in steps if not (self.hardware.imagined and _depends_on_driver(step))]
+            for probe, steps in self.snapshot["steps"].items()
+            if probe == "machine" or not self.criteria["quick"]
+        }
+
+    def import_passed(self, component: Component) -> bool:
+        """Whether its live probe ran, and did all that needs no GPU."""
+        steps = self.steps.get(component.probe, ())
+        return bool(steps) and all(step["outcome"] == "passed" or Action.of(step).on_gpu for step in steps)
+
+    def owner_of(self, path: str | None) -> str | None:
+        """The Python distribution that installed a file."""
+        owner = self.survey["owners"].get(path or "")
+        return owner if owner in self.survey["distributions"] else None
+
+    def library_name(self, path: str | None) -> str:
+        """Such as "libcudnn.so.8 (nvidia-cudnn-cu12)"."""
+        owner = self.survey["owners"].get(path or "")
+        return file_name(path) + (f" ({owner})" if owner else "")
+
+    def libraries(self, loads: list[Load], prefix: str) -> Iterator[tuple[str, Library, tuple[str, ...]]]:
+        """The libraries of some name that these loads keep, each with the backends that use it."""
+        users: dict[str, dict[str, None]] = {}
+        for load in loads:
+            for link in load["links"] if load["need"] != "attempt" or not load["problems"] else ():
+                if link["path"] and file_name(link["name"]).startswith(prefix):
+                    users.setdefault(link["path"], {}).update(dict.fromkeys(load["backends"]))
+        known = self.survey["libraries"]
+        return ((path, known[path], tuple(backends)) for path, backends in users.items() if path in known)
+
+    def cuda_of(self, component: Component) -> Version:
+        """The CUDA runtime that is really loaded; where that is linked in, the one it was built with."""
+        built = parse_version(component.record["cuda"] or "")[:2]
+        runtimes = (
+            parse_version(each["version"] or "")
+            for _, each, _ in self.libraries(component.loads, "libcudart")
+        )
+        return next((version[:2] for version in runtimes if version and version[:1] == built[:1]), built)
+
+
+def _depends_on_driver(step: Step) -> bool:
+    """True also for an import that failed because the driver's library, or one of its functions, is absent."""
+    complaints = (*(f"{name}: cannot open" for name in DRIVER_LIBRARIES), "undefined symbol: nvml")
+    about_driver = any(each in step["error"] for each in complaints) or re.search(
+        "undefined symbol: cu[A-Z]", step["error"]
+    )
+    return Action.of(step).on_gpu or bool(about_driver)
+
+
+def _links_driver(load: Load) -> bool:
+    return any(link["name"] in DRIVER_LIBRARIES for link in load["links"])

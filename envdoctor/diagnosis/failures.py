@@ -1,0 +1,58 @@
+"""The loader's problems that matter to a component."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from envdoctor.diagnosis.context import Component, Context
+from envdoctor.findings import Affected, Severity
+from envdoctor.probes.loader.names import DRIVER_LIBRARIES
+from envdoctor.probes.records import Link, Load, LoadProblem
+
+
+class Failure(NamedTuple):
+    component: Component
+    load: Load
+    problem: LoadProblem
+    severity: Severity
+
+    @property
+    def affected(self) -> Affected:
+        is_for_all = self.load["backends"] == self.component.record["backends"]
+        return self.component.everything if is_for_all else Affected(tuple(self.load["backends"]))
+
+    @property
+    def link(self) -> Link | None:
+        """How the file at fault came to be chosen."""
+        links = (link for load in self.component.loads for link in load["links"])
+        return next((link for link in links if link["name"] == self.problem["name"]), None)
+
+
+def failures(context: Context, component: Component, loads: list[Load]) -> list[Failure]:
+    """Without those that the package swallows, and without the driver, which has rules of its own."""
+    found = [
+        (load, problem)
+        for load in loads
+        for problem in load["problems"]
+        if load["need"] != "attempt" and problem["name"] not in DRIVER_LIBRARIES
+    ]
+    optional = False
+    if component.kind == "import":
+        # Which compiled modules a package really loads, and what it loads for them, only its import tells.
+        if context.import_passed(component):
+            return []
+        optional = not context.steps.get(component.probe) and not all(load["problems"] for load in loads)
+    return [
+        Failure(component, load, problem, "warning" if optional or load["need"] == "feature" else "error")
+        for load, problem in found
+    ]
+
+
+def affected_by(group: list[Failure]) -> Affected:
+    """What the most severe of the failures break."""
+    severity = severity_of(group)
+    return Affected.union(failure.affected for failure in group if failure.severity == severity)
+
+
+def severity_of(group: list[Failure]) -> Severity:
+    return "error" if any(failure.severity == "error" for failure in group) else "warning"

@@ -1,0 +1,120 @@
+"""Fixes that swap a package for a build that fits, as the resolver picks it."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING, Iterable, Sequence
+
+from envdoctor.catalog.drivers import driver_text
+from envdoctor.catalog.packages import PACKAGES
+from envdoctor.diagnosis.context import Component, Context
+from envdoctor.findings import Fix
+from envdoctor.phrases import listed, sentence
+from envdoctor.versions import dotted, parse_version
+
+if TYPE_CHECKING:
+    from envdoctor.resolver import Installed, Plan, Platform
+
+
+def platform_of(context: Context) -> Platform:
+    from envdoctor.resolver import Platform
+
+    python, hardware = context.survey["python"], context.hardware
+    return Platform(
+        gpus=tuple(hardware.kinds),
+        driver=hardware.driver,
+        python=parse_version(python["version"])[:2],
+        machine=python["machine"],
+        glibc=parse_version(python["glibc"] or ""),
+        driver_cuda=hardware.reported_cuda,
+    )
+
+
+def installed_in(context: Context) -> dict[str, Installed]:
+    from envdoctor.resolver import Installed
+
+    installed = {name: Installed(each["version"]) for name, each in context.survey["distributions"].items()}
+    for component in context.packages.values():
+        package = component.record
+        if package["distribution"] and package["version"]:
+            is_cpu_torch = (
+                component.name.startswith("torch")
+                and component.name != "torch_tensorrt"
+                and not package["cuda"]
+            )
+            version = package["version"].partition("+")[0] + "+cpu" if is_cpu_torch else package["version"]
+            installed[package["distribution"]] = Installed(version, parse_version(package["cuda"] or "")[:2])
+    return installed
+
+
+def other_builds(
+    context: Context, components: Iterable[Component], needs: Sequence[str] = (), only_if_better: bool = False
+) -> list[Fix]:
+    """Other builds of `components`, and `needs` installed. Empty for packages that the resolver does not know.
+
+    `only_if_better` is for a build that works: another one with a drawback would be no gain.
+    """
+    from envdoctor.resolver import Conflict, package_of, resolve
+
+    components = list(components)
+    rejected = list(
+        filter(None, (package_of(each.record["distribution"] or each.name) for each in components))
+    )
+    if not rejected and not needs:
+        return []
+    answer = resolve(needs, platform_of(context), installed_in(context), rejected)
+    if only_if_better and (isinstance(answer, Conflict) or answer.caveats):
+        return []
+    if isinstance(answer, Conflict):
+        return [Fix(" ".join(map(sentence, [answer.summary, *answer.remedies[:1]]))), find_an_image(context)]
+    if not answer.pins:
+        return []
+    from_conda = [each for each in components if context.installer.from_conda(each.record["distribution"])]
+    if any(_conda_build(each) and context.cuda_of(each)[:1] != answer.cuda[:1] for each in from_conda):
+        return [_move_in_conda(context, answer.cuda[0])]
+    changes = [f"{name} {version}" for name, version in answer.versions.items() if _is_pinned(name, answer)]
+    cuda = f" for CUDA {dotted(answer.cuda)}" if answer.cuda else ""
+    return [
+        Fix(
+            " ".join([f"Install {listed(changes)}{cuda}.", *map(sentence, answer.caveats)]),
+            _command(context, answer),
+        )
+    ]
+
+
+def find_an_image(context: Context) -> Fix:
+    command = ["envdoctor", "image", "recommend"]
+    if context.hardware.imagined:
+        command += [word for gpu in context.hardware.kinds for word in ("--gpu", gpu.name)]
+        command += ["--driver", driver_text(context.hardware.driver)] if context.hardware.driver else []
+    return Fix("Move to a container image that fits.", shlex.join(command))
+
+
+def _conda_build(component: Component) -> str:
+    return PACKAGES[component.name].conda if component.name in PACKAGES else ""
+
+
+def _move_in_conda(context: Context, cuda: int) -> Fix:
+    """The tables are of wheels. conda-forge's builds differ, so only their CUDA is chosen here."""
+    packages = (each for each in context.packages.values() if _conda_build(each))
+    builds = [
+        _conda_build(each) for each in packages if context.installer.from_conda(each.record["distribution"])
+    ]
+    command = context.installer.conda_install(*builds, f"cuda-version={cuda}")
+    return Fix(f"Install conda-forge's builds for CUDA {cuda}.", f"CONDA_OVERRIDE_CUDA={cuda} {command}")
+
+
+def _is_pinned(package: str, plan: Plan) -> bool:
+    from envdoctor.resolver import package_of
+
+    return any(package_of(pin.partition("=")[0].partition("[")[0]) == package for pin in plan.pins)
+
+
+def _command(context: Context, plan: Plan) -> str:
+    remove = [name for name in plan.remove if name in context.survey["distributions"]]
+    steps = [context.installer.uninstall(*remove)] if remove else []
+    steps.append(context.installer.install(*plan.pins, index=plan.index_url))
+    wheels = [pin for pin in plan.pins if pin.startswith(("nvidia-", "tensorrt"))]
+    if wheels and "onnxruntime-gpu" in plan.versions:  # The others find NVIDIA's wheels by themselves.
+        steps.append(context.installer.put_on_path(wheels))
+    return " && ".join(steps)

@@ -1,0 +1,106 @@
+"""Commands to paste, in the examined environment's own installer."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import Iterable, Mapping
+
+from envdoctor.catalog.libraries import TORCH_INDEXES, wheel_folder
+from envdoctor.findings import Fix
+from envdoctor.probes.records import Survey
+
+_WORTH_A_VARIABLE = 30  # Characters saved.
+_CONDA_NAMES = {"torch": "pytorch", "onnxruntime-gpu": "onnxruntime"}
+
+
+class Installer:
+    def __init__(self, survey: Survey, is_active: bool) -> None:
+        """Commands for the environment that is active in the user's shell need not name it."""
+        self._is_active = is_active
+        self._python = survey["python"]
+        self._distributions = survey["distributions"]
+        self.is_conda = self._python["installer"] not in ("pip", "uv")
+
+    def from_conda(self, distribution: str | None) -> bool:
+        """A conda environment also holds packages that pip installed, and pip should change those."""
+        record = self._distributions.get(distribution or "")
+        return self.is_conda and (record is None or record["installer"] not in ("pip", "uv"))
+
+    def install(self, *requirements: str, index: str | None = None) -> str:
+        options = ["--extra-index-url", index] if index else []
+        if index and self._python["installer"] == "uv":  # By default it would take NumPy from that index too.
+            options += ["--index-strategy", "unsafe-best-match"]
+        return self._pip("install", *_names(requirements), *options)
+
+    def uninstall(self, *distributions: str) -> str:
+        return self._pip(
+            "uninstall", *([] if self._python["installer"] == "uv" else ["-y"]), *_names(distributions)
+        )
+
+    def conda_install(self, *specifications: str) -> str:
+        prefix = self._python["prefix"]
+        where = (
+            []
+            if self._is_active and self._python["variables"].get("CONDA_PREFIX") == prefix
+            else ["-p", prefix]
+        )
+        conda = [self._python["installer"], "install", "-y", *where, "-c", "conda-forge"]
+        return shlex.join([*conda, *_names(specifications)])
+
+    def change(self, distribution: str, specifier: str) -> str:
+        """Moves an installed package to another version, with the tool that installed it."""
+        install = self.conda_install if self.from_conda(distribution) else self.install
+        return install(distribution + specifier)
+
+    def reinstall(self, distribution: str) -> str | None:
+        if self.from_conda(distribution):
+            return self.conda_install(_CONDA_NAMES.get(distribution, distribution)) + " --force-reinstall"
+        if distribution not in self._distributions:
+            return None
+        version = self._distributions[distribution]["version"]
+        build = version.partition("+")[2]
+        index = TORCH_INDEXES + build if distribution.startswith("torch") and build.isalnum() else None
+        return self.install(f"{distribution}=={version}", index=index) + " --force-reinstall --no-deps"
+
+    def put_on_path(self, wheels: Iterable[str], folders: Iterable[str] = ()) -> str:
+        inside = (f"{self._python['site_packages']}/{wheel_folder(wheel)}" for wheel in wheels)
+        return prepend("LD_LIBRARY_PATH", [*inside, *folders])
+
+    def _pip(self, verb: str, *arguments: str) -> str:
+        python, variables = self._python["executable"], self._python["variables"]
+        if self._python["installer"] == "uv":  # It goes by this variable, and not by PATH.
+            is_default = self._is_active and variables.get("VIRTUAL_ENV") == self._python["prefix"]
+            return shlex.join(["uv", "pip", verb, *([] if is_default else ["--python", python]), *arguments])
+        # A bare `pip` could be another environment's.
+        return shlex.join(
+            [os.path.basename(python) if self._is_active else python, "-m", "pip", verb, *arguments]
+        )
+
+
+def _names(requirements: Iterable[str]) -> list[str]:
+    """A name from a stranger's snapshot must not pass for an option."""
+    return [requirement.lstrip("-") for requirement in requirements]
+
+
+def prepend(variable: str, paths: Iterable[str]) -> str:
+    """Leaves no empty entry, which would put the working folder on the path. A long common prefix stands once."""
+    entries, old = list(dict.fromkeys(paths)), f'"${{{variable}:+:${variable}}}"'
+    common = os.path.dirname(os.path.commonprefix(entries))  # noqa: RUF071 (they may not be absolute)
+    if len(common) * (len(entries) - 1) < _WORTH_A_VARIABLE:
+        return f"export {variable}={shlex.quote(':'.join(entries))}{old}"
+    value = ":".join('"$libs"' + shlex.quote(entry[len(common) :]) for entry in entries)
+    return f"libs={shlex.quote(common)} && export {variable}={value}{old}"
+
+
+def without_folder(variable: str, value: str, folder: str) -> str:
+    kept = [entry for entry in value.split(":") if entry and entry.rstrip("/") != folder]
+    return f"export {variable}={shlex.quote(':'.join(kept))}" if kept else f"unset {variable}"
+
+
+def off_the_path(variables: Mapping[str, str], library: str) -> list[Fix]:
+    """The fix for a library that gets loaded because of LD_LIBRARY_PATH, if it does."""
+    folder, value = os.path.dirname(library), variables.get("LD_LIBRARY_PATH", "")
+    if folder not in [entry.rstrip("/") for entry in value.split(":")]:
+        return []
+    return [Fix(f"Take {folder} off the search path.", without_folder("LD_LIBRARY_PATH", value, folder))]

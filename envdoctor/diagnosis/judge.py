@@ -1,0 +1,112 @@
+"""Runs the rules, and puts their findings in order."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Iterator
+
+from envdoctor.catalog.faults import FAULTS
+from envdoctor.catalog.packages import BACKENDS
+from envdoctor.diagnosis.context import Context
+from envdoctor.diagnosis.rules import (
+    architecture,
+    companions,
+    cudnn,
+    driver,
+    driver_version,
+    image,
+    linking,
+    missing,
+    orders,
+    packaging,
+    resources,
+    smoke_tests,
+    steps,
+    tensorrt,
+    toolkit,
+    tvm,
+)
+from envdoctor.findings import SEVERITIES, Affected, Finding, error
+from envdoctor.phrases import file_name
+
+INCOMPLETE = "check.incomplete"
+RULES = (
+    packaging,
+    companions,
+    missing,
+    linking,
+    orders,
+    image,
+    driver,
+    driver_version,
+    cudnn,
+    tensorrt,
+    architecture,
+    toolkit,
+    resources,
+    smoke_tests,
+    tvm,
+)
+
+
+def judge(context: Context) -> list[Finding]:
+    """Errors first, and among findings of one severity the root cause first."""
+    findings: list[Finding] = []
+    crashes: list[Finding] = []
+    for rule in RULES:
+        with _guarded(rule.__name__, crashes):
+            findings += (_with_dependents(context, each) for each in rule.judge(context))
+    findings.sort(key=lambda each: FAULTS[each.id].rank)
+    for add_failures in (steps.add_failures, smoke_tests.add_failures):
+        with _guarded(add_failures.__module__, crashes):
+            add_failures(context, findings)
+        findings = [_with_dependents(context, each) for each in findings]
+    preflight = context.snapshot["preflight"]
+    if preflight:  # A model's fault explains no failure of a backend, and spreads to no other backend.
+        from envdoctor.diagnosis.rules import models
+
+        with _guarded(models.__name__, crashes):
+            findings += models.judge(context, preflight)
+    findings.sort(key=lambda each: (SEVERITIES.index(each.severity), FAULTS[each.id].rank))
+    return [*crashes, *(_completed(context, each) for each in findings)]
+
+
+@contextmanager
+def _guarded(rule: str, crashes: list[Finding]) -> Iterator[None]:
+    """A rule that raises becomes one finding, and the other rules still run."""
+    try:
+        yield
+    except Exception as crash:
+        import traceback
+
+        frame = traceback.extract_tb(crash.__traceback__)[-1]
+        summary = f"The check is incomplete: envdoctor's rule '{rule.rpartition('.')[2]}' crashed"
+        evidence = f"{type(crash).__name__}: {crash} ({file_name(frame.filename)}, line {frame.lineno})"
+        crashes.append(error(INCOMPLETE, summary, evidence, *FAULTS[INCOMPLETE].remedies))
+
+
+def _with_dependents(context: Context, found: Finding) -> Finding:
+    """A fault also breaks whatever imports or needs the broken part."""
+    affected = found.affected
+    for component in context.components:
+        if set(component.record["imports"] or ()) & set(affected.modules):
+            affected |= component.everything
+    needing = (name for name, each in BACKENDS.items() if set(each.needs) & set(affected.backends))
+    return replace(
+        found, affected=affected | Affected(tuple(name for name in needing if name in context.offered))
+    )
+
+
+def _completed(context: Context, found: Finding) -> Finding:
+    """Adds the packages and files that it breaks, the broken module's own package first."""
+    affected = found.affected
+    broken = [each for each in context.components if each.everything.overlaps(affected)]
+    broken.sort(key=lambda each: each.name not in affected.modules[:1])
+    packages = filter(None, [*(each.record["distribution"] for each in broken), *found.packages])
+    return replace(
+        found,
+        affected=affected._replace(backends=tuple(name for name in BACKENDS if name in affected.backends)),
+        packages=tuple(dict.fromkeys(packages)),
+        files=tuple(dict.fromkeys([*affected.files, *found.files])),
+    )

@@ -1,0 +1,1 @@
+"""A module for each kind of fault. Its `judge(context)` yields findings."""

@@ -1,0 +1,83 @@
+"""Whether the cuDNN that a package loads is one copy, and new enough for it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Iterator
+
+from envdoctor.diagnosis.context import Component, Context
+from envdoctor.diagnosis.installer import off_the_path
+from envdoctor.findings import Finding, Fix, Severity, error, finding
+from envdoctor.phrases import file_name
+from envdoctor.probes.records import Load
+from envdoctor.versions import Version, dotted, parse_version
+
+_PIN = re.compile(r"nvidia-cudnn-cu\d+[^;]*?[>=]=(\d+\.\d+)")
+
+
+def judge(context: Context) -> Iterator[Finding]:
+    for component in context.packages.values():
+        yield from cudnn_findings(context, component, component.loads)
+
+
+def cudnn_findings(context: Context, component: Component, loads: list[Load]) -> Iterator[Finding]:
+    parts = {
+        path: parse_version(library["version"] or "")[:3]
+        for path, library, _ in context.libraries(loads, "libcudnn")
+    }
+    if parts:
+        main = next(iter(parts))
+        yield from _mixed(context, component, main, parts)
+        yield from _older_than_built_for(context, component, main, parts[main])
+
+
+def _mixed(context: Context, component: Component, main: str, parts: dict[str, Version]) -> Iterator[Finding]:
+    strays = [path for path in parts if os.path.dirname(path) != os.path.dirname(main)]
+    if not strays:
+        return
+    # The same release from another folder may still be a build for another CUDA.
+    severity: Severity = "warning" if all(parts[path] == parts[main] != () for path in strays) else "error"
+    evidence = tuple(
+        f"{file_name(path)} is {dotted(parts[path]) or 'unknown'}, from {os.path.dirname(path)}."
+        for path in (main, strays[0])
+    )
+    summary = f"{component.name} loads the parts of cuDNN from different copies"
+    fixes = tuple(off_the_path(context.variables, strays[0])) or (
+        Fix("Keep one copy of cuDNN: remove the other from the system."),
+    )
+    yield finding(
+        severity,
+        "cudnn.version-mismatch",
+        summary,
+        component.on_gpu,
+        *evidence,
+        *fixes,
+        files=(main, *strays),
+    )
+
+
+def _older_than_built_for(
+    context: Context, component: Component, path: str, loaded: Version
+) -> Iterator[Finding]:
+    """cuDNN is compatible backwards within a major, and torch and TensorFlow refuse one older than their own."""
+    built = max(
+        (parse_version(pin[1]) for pin in map(_PIN.match, component.record["requires"]) if pin), default=()
+    )
+    if loaded[:1] != built[:1] or not () < loaded[:2] < built:
+        return
+    owner = context.owner_of(path)
+    upgrade = context.installer.change(owner, f">={dotted(built)},<{built[0] + 1}") if owner else None
+    fixes = tuple(off_the_path(context.variables, path)) or (
+        Fix(f"Install cuDNN {dotted(built)} or newer.", upgrade),
+    )
+    summary = f"{component.title} is built with cuDNN {dotted(built)}, and loads {dotted(loaded)}"
+    yield error(
+        "cudnn.version-mismatch",
+        summary,
+        component.on_gpu,
+        f"The file is {path}.",
+        *fixes,
+        packages=[owner],
+        files=[path],
+    )

@@ -1,0 +1,45 @@
+"""What an engine's header tells."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from envdoctor.catalog.faults import FAULTS
+from envdoctor.diagnosis.rules.models.context import ModelContext
+from envdoctor.findings import Finding, Fix, note
+from envdoctor.versions import dotted, parse_version
+
+
+def judge(model: ModelContext) -> Iterator[Finding]:
+    file = model.record["file"]
+    engine = file["engine"] if file else None
+    if engine is None:
+        return
+    written, offset = engine["version"], engine["offset"]
+    origin = (
+        f"written by TensorRT {written}" if written else "whose header does not tell its TensorRT version"
+    )
+    summary = f"{model.name} is an engine {origin}"
+    if offset:
+        summary += f", behind an Ultralytics prefix of {offset} bytes"
+    if model.loaded:
+        summary += ", and it loads here"
+    fixes = (
+        Fix(f"Outside Ultralytics, skip the first {offset} bytes, or TensorRT will report a bad magic tag."),
+    )
+    yield note("model.engine", summary, *(fixes if offset else ()))
+
+    installed = model.tensorrt_version[:3]
+    if written and installed and parse_version(written)[: len(installed)] != installed and not model.loads:
+        fault = FAULTS["tensorrt.engine-version"]
+        summary = f"TensorRT {written} wrote {model.name}, and this is {dotted(model.tensorrt_version)}"
+        # Version compatibility goes forward only.
+        newer = parse_version(written)[:2] > installed[:2]
+        doubt = (
+            ()
+            if newer
+            else ("It loads only if it was built as version compatible, which a load would show.",)
+        )
+        yield from model.predict(
+            fault.id, summary, model.tensorrt, doubt, fault.remedies, "error" if newer else "warning"
+        )

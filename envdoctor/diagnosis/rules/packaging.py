@@ -1,0 +1,221 @@
+"""Faults in which Python packages are installed."""
+
+from __future__ import annotations
+
+import os
+from typing import Iterator
+
+from envdoctor.catalog.packages import BACKENDS, PACKAGES, Backend
+from envdoctor.diagnosis.context import Component, Context
+from envdoctor.diagnosis.fixes.builds import other_builds
+from envdoctor.diagnosis.installer import without_folder
+from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding, note, warning
+from envdoctor.phrases import file_name, listed
+from envdoctor.probes.records import Overwrite, Shadow
+from envdoctor.snapshot.schema import import_probe
+from envdoctor.versions import parse_version
+
+
+def judge(context: Context) -> Iterator[Finding]:
+    yield from _numpy(context)
+    yield from _protobuf(context)
+    yield from (_overwritten(context, overwrite) for overwrite in context.survey["overwrites"])
+    for component in context.components:
+        if component.record["shadow"]:
+            yield _shadowed(context, component, component.record["shadow"])
+        elif component.record["path"] is None:
+            yield _files_gone(context, component)
+    yield from _absent_dependencies(context)
+    for name in context.criteria["require"]:
+        if name not in context.offered:
+            yield _absent(context, BACKENDS[name])
+    yield from _nothing_to_examine(context)
+
+
+def _absent_dependencies(context: Context) -> Iterator[Finding]:
+    users: dict[str, list[Component]] = {}
+    for component in context.components:
+        if not context.import_passed(component):
+            for name in component.record["absent_dependencies"] or ():
+                users.setdefault(name, []).append(component)
+    for name, components in users.items():
+        yield error(
+            "python.missing-package",
+            f"{name} is not installed, and {listed(each.title for each in components)} can't be imported without it",
+            Affected.union(each.everything for each in components),
+            Fix("Install what is required.", context.installer.install(*_pins(context, components), name)),
+            packages=[name],
+        )
+
+
+def _pins(context: Context, components: list[Component]) -> list[str]:
+    """Naming the installed versions makes the installer respect what they require."""
+    installed = context.survey["distributions"]
+    names = (each.record["distribution"] or "" for each in components)
+    return [f"{name}=={installed[name]['version']}" for name in names if name in installed]
+
+
+def _numpy(context: Context) -> Iterator[Finding]:
+    # A package may import without the module that is old.
+    old = [
+        each for each in context.components if each.record["numpy_1_only"] and not context.import_passed(each)
+    ]
+    if old:
+        numpy = context.survey["distributions"].get("numpy", {"version": "2"})["version"]
+        upgrades = [each.record["distribution"] or each.name for each in old]
+        yield error(
+            "python.numpy-abi",
+            f"{listed(each.title for each in old)} was compiled for NumPy 1, and NumPy {numpy} is installed",
+            Affected.union(each.everything for each in old),
+            *(f"{file_name(each.record['numpy_1_only'][0])} knows only NumPy 1's C API." for each in old),
+            Fix("Go back to NumPy 1.", context.installer.change("numpy", "<2")),
+            Fix(f"Upgrade {listed(upgrades)} to a release for NumPy 2."),
+            packages=["numpy"],
+        )
+
+
+def _protobuf(context: Context) -> Iterator[Finding]:
+    installed = context.survey["distributions"].get("protobuf")
+    if not installed:
+        return
+    version = parse_version(installed["version"])
+    for component in context.packages.values():
+        first, end = component.record["protobuf_from"], component.record["protobuf_below"]
+        too_old, too_new = first and version < parse_version(first), end and version >= parse_version(end)
+        wanted = f">={first}" if too_old else f"<{end}"
+        if (too_old or too_new) and not context.import_passed(component):
+            yield error(
+                "python.protobuf-mismatch",
+                f"{component.title} needs protobuf{wanted}, and {installed['version']} is installed",
+                component.everything,
+                "Its generated code is refused by this protobuf, so the import fails.",
+                Fix("Install a protobuf that it accepts.", context.installer.change("protobuf", wanted)),
+                packages=["protobuf"],
+            )
+
+
+def _overwritten(context: Context, overwrite: Overwrite) -> Finding:
+    names, winner = overwrite["distributions"], overwrite["survivor"]
+    backends: list[str] = []
+    keep = winner or names[0]
+    for component in context.packages.values():
+        users = {
+            name
+            for path, _, using in context.libraries(component.loads, "")
+            if path in overwrite["paths"]
+            for name in using
+        }
+        # A backend is whole if the winner also supplied its kernels.
+        kernels = component.record["kernels"]
+        backends += (
+            name
+            for name in component.record["gpu_backends"]
+            if name in users and context.survey["owners"].get(kernels.get(name, "")) != winner
+        )
+        marks = (
+            "-gpu",
+            *(f"-cu{major}" for major in context.cuda_of(component)[:1]),
+            *(f"-cuda{major}x" for major in context.cuda_of(component)[:1]),
+        )
+        keep = next((name for name in names if users and name.endswith(marks)), keep)
+    pin = (
+        f"{keep}=={context.survey['distributions'][keep]['version']}"
+        if keep in context.survey["distributions"]
+        else keep
+    )
+    return error(
+        "python.package-conflict",
+        f"{winner} has overwritten {listed(name for name in names if name != winner)}"
+        if winner
+        else f"{listed(names)} overwrite each other",
+        Affected(tuple(backends)),
+        f"Both install {listed(map(file_name, overwrite['paths']))}, and the last one installed wins.",
+        Fix(
+            f"Remove both, and install {keep} alone.",
+            f"{context.installer.uninstall(*names)} && {context.installer.install(pin)}",
+        ),
+        packages=names,
+    )
+
+
+def _shadowed(context: Context, component: Component, shadow: Shadow) -> Finding:
+    # A backend was examined in its installed copy. Whether the job starts in this folder is not known.
+    harmless = context.import_passed(component) or (
+        shadow["in_working_folder"] and component.kind == "package"
+    )
+    severity: Severity = "warning" if harmless else "error"
+    parent = os.path.dirname(shadow["source"])
+    if shadow["in_working_folder"]:
+        fix = Fix("Run from another folder, or build the package in place.", "cd ..")
+    else:
+        fix = Fix(
+            f"Take {parent} off PYTHONPATH, or build the package in place.",
+            without_folder("PYTHONPATH", context.variables.get("PYTHONPATH", ""), parent),
+        )
+    return finding(
+        severity,
+        "python.shadowed-package",
+        f"{shadow['source']} hides the installed {file_name(shadow['installed'])}",
+        component.everything,
+        f"It lacks the compiled {listed(shadow['lacks'])}, which {shadow['installed']} has.",
+        fix,
+    )
+
+
+def _files_gone(context: Context, component: Component) -> Finding:
+    return error(
+        "python.package-conflict",
+        f"{component.title} is registered as installed, but its files are gone",
+        component.itself,
+        "That happens when another distribution of the same package is uninstalled.",
+        Fix("Install it again.", context.installer.reinstall(component.record["distribution"] or "")),
+    )
+
+
+def _absent(context: Context, backend: Backend) -> Finding:
+    from envdoctor.resolver import package_of
+
+    component = context.packages.get(backend.package)
+    needs = backend.installs
+    is_cpu_build = (
+        component is not None and bool(component.record["backends"]) and not component.record["gpu_backends"]
+    )
+    if backend.name != "torch-cpu" and package_of(needs[0]):
+        fixes = other_builds(context, [component] if component and is_cpu_build else [], needs)
+    else:
+        fixes = [Fix("Install it.", context.installer.install(needs[0]))]
+    if component and is_cpu_build:
+        summary = f"{backend.name} is required, and {component.title} is a CPU build"
+        return error("python.cpu-only-build", summary, Affected((backend.name,)), *fixes)
+    summary = f"{backend.name} is required, and {needs[-1 if component else 0]} is not installed"
+    return error("python.missing-package", summary, Affected((backend.name,)), *fixes)
+
+
+def _nothing_to_examine(context: Context) -> Iterator[Finding]:
+    python = context.survey["python"]["executable"]
+    for name, package in context.survey["imports"].items():
+        # An import hook can supply a module that has no file.
+        if package is None and not any(
+            step["outcome"] == "passed" for step in context.steps.get(import_probe(name), ())
+        ):
+            yield error("python.missing-package", f"{python} has no module {name}", Affected(modules=(name,)))
+    if not (
+        context.packages
+        or context.survey["imports"]
+        or context.survey["files"]
+        or context.criteria["require"]
+    ):
+        yield warning(
+            "python.no-backend",
+            f"No backend is installed in {python}",
+            f"It has none of {listed(each.title for each in PACKAGES.values() if each.backends)}.",
+            Fix("Activate the environment that runs your job, or name it with --python."),
+        )
+    cpu_builds = [
+        each.title for each in context.packages.values() if each.record["backends"] and each.name != "onnx"
+    ]
+    if context.hardware.gpus and cpu_builds and not context.gpu_backends and not context.criteria["require"]:
+        yield note(
+            "python.cpu-only-build",
+            f"The GPU goes unused: only the CPU build of {listed(cpu_builds)} is installed",
+        )

@@ -1,0 +1,77 @@
+"""Groups machines that are the same, and tells how each other group differs from the largest."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Iterable, Iterator
+
+from envdoctor.collect.options import Options
+from envdoctor.collect.sources import take_snapshot
+from envdoctor.diagnosis.report import Report
+from envdoctor.diff.facts import Facts, facts_of
+from envdoctor.diff.ranking import Difference, differences
+from envdoctor.errors import InputError
+from envdoctor.findings import JSON_SCHEMA, Finding
+from envdoctor.probes.system import paths_in
+
+
+@dataclass
+class Group:
+    facts: Facts
+    findings: list[Finding]  # The errors and warnings of its first file.
+    files: list[str] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+
+    @property
+    def errors(self) -> int:
+        return sum(finding.severity == "error" for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "files": self.files,
+            "findings": [finding.to_dict() for finding in self.findings],
+            "differences": [difference._asdict() for difference in self.differences],
+        }
+
+
+@dataclass
+class Comparison:
+    reference: Group
+    others: list[Group]
+    unreadable: dict[str, str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": JSON_SCHEMA,
+            "same": not self.others,
+            "groups": [group.to_dict() for group in (self.reference, *self.others)],
+            "unreadable": self.unreadable,
+        }
+
+
+def compare(paths: Iterable[str]) -> Comparison:
+    """One node's bad file does not hide the others. Each group is compared once, so the time is linear."""
+    groups: dict[frozenset[object], Group] = {}
+    unreadable: dict[str, str] = {}
+    for path in _files(paths):
+        try:
+            report = Report.of(take_snapshot(Options(snapshot=path)))
+        except InputError as error:
+            unreadable[path] = str(error) if str(error).startswith(path) else f"{path}: {error}"
+            continue
+        facts, faults = facts_of(report), report.faults
+        groups.setdefault(frozenset(facts.items()), Group(facts, faults)).files.append(path)
+    if sum(len(group.files) for group in groups.values()) < 2:
+        raise InputError("\n".join(unreadable.values()) or "diff takes at least two snapshots or bundles")
+    reference = max(groups.values(), key=lambda group: len(group.files))
+    others = [group for group in groups.values() if group is not reference]
+    for group in others:
+        group.differences = differences(reference.facts, group.facts, [*reference.findings, *group.findings])
+    others.sort(key=lambda group: (-group.errors, len(group.files)))
+    return Comparison(reference, others, unreadable)
+
+
+def _files(paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        yield from sorted(paths_in(path, r".*\.(json|zip)")) if os.path.isdir(path) else [path]

@@ -1,0 +1,57 @@
+"""Uses what `check` found in an environment to choose among the causes that a log leaves open."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Sequence
+
+from envdoctor.catalog.faults import Cause
+from envdoctor.findings import Finding
+from envdoctor.logs.explanation import Diagnosis, Explanation
+from envdoctor.phrases import file_name
+
+
+def cross_check(explanation: Explanation, checked: Sequence[Finding]) -> Explanation:
+    diagnoses = (
+        _cross_check(diagnosis, checked) if diagnosis.finding.severity == "error" else diagnosis
+        for diagnosis in explanation.diagnoses
+    )
+    errors = tuple(found for found in checked if found.severity == "error")
+    return replace(explanation, diagnoses=tuple(diagnoses), checked_errors=errors)
+
+
+def _cross_check(diagnosis: Diagnosis, checked: Sequence[Finding]) -> Diagnosis:
+    logged = diagnosis.finding
+    # `check` lists root causes first, so the first of its findings that fits the log is the answer.
+    for found in checked:
+        cause = next((cause for cause in diagnosis.open_causes if found.id in cause.confirmed_by), None)
+        if cause and found.severity == "info":
+            return _point_to(diagnosis, cause, found)
+        if cause or _is_the_same(logged, found):
+            evidence = (*logged.evidence, f"Confirmed in this environment: {found.summary}", *found.evidence)
+            summary = logged.summary if found.id == logged.id and not cause else found.summary
+            return Diagnosis(
+                replace(
+                    found,
+                    severity="error",
+                    summary=summary,
+                    evidence=evidence,
+                    fixes=found.fixes or logged.fixes,
+                )
+            )
+    note = "The check did not find this here: it depends on the job, or the log is from elsewhere."
+    return replace(diagnosis, finding=replace(logged, evidence=(*logged.evidence, note)))
+
+
+def _is_the_same(logged: Finding, found: Finding) -> bool:
+    """The same fault, and about the same library where the log names one."""
+    names_it = not logged.files or not set(logged.files).isdisjoint(map(file_name, found.files))
+    return found.id == logged.id and found.severity != "info" and names_it
+
+
+def _point_to(diagnosis: Diagnosis, cause: Cause, passed: Finding) -> Diagnosis:
+    """Something that works here makes one cause likely, and leaves those that `check` can't see."""
+    logged = diagnosis.finding
+    note = f"In this environment: {passed.summary}. That leaves the causes below."
+    unseen = tuple(other for other in diagnosis.open_causes if not other.confirmed_by)
+    return Diagnosis(replace(logged, evidence=(*logged.evidence, note)), (cause, *unseen))

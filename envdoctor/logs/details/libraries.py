@@ -1,0 +1,98 @@
+"""What the name of a library, symbol or symbol version gives away."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from functools import partial
+
+from envdoctor.catalog.libraries import cuda_major_of, major_of, wheel_for_library
+from envdoctor.catalog.symbols import readable, symbol_notes, version_notes
+from envdoctor.findings import Fix
+from envdoctor.logs.details.reading import Details, Readers, first
+from envdoctor.phrases import listed
+
+_LIBRARY = r"\b([\w+-][\w.+-]*\.(?:so(?:\.\d+)*|dll))\b"
+_PRODUCTS = {"libcudnn": "cuDNN", "libnvinfer": "TensorRT", "libnvonnxparser": "TensorRT"}
+
+
+def _missing(lines: str) -> Details:
+    names = (
+        re.findall(_LIBRARY + r"(?:: cannot open| => not found)", lines) or re.findall(_LIBRARY, lines)[:1]
+    )
+    names = list(dict.fromkeys(names))
+    if not names:
+        return Details()
+    cuda = next(filter(None, map(cuda_major_of, names)), None)
+    notes = tuple(filter(None, (_origin(name) for name in names)))
+    wheels = list(dict.fromkeys(filter(None, (wheel_for_library(name, cuda) for name in names))))
+    install = Fix(
+        "Install what is missing, and put its lib folders (under site-packages/nvidia) on LD_LIBRARY_PATH.",
+        shlex.join(["python", "-m", "pip", "install", *wheels]),
+    )
+    return Details(f"{listed(names)} cannot be found", notes, (install,) if wheels else (), tuple(names))
+
+
+def _origin(name: str) -> str:
+    major = major_of(name)
+    product = next((product for prefix, product in _PRODUCTS.items() if name.startswith(prefix)), None)
+    if product and major:
+        return f"{name} is part of {product} {major}, so the program is a build for {product} {major}."
+    cuda = cuda_major_of(name)
+    return f"{name} is part of CUDA {cuda}, so the program is a CUDA {cuda} build." if cuda else ""
+
+
+def _symbol_version(lines: str) -> Details:
+    needed = first(lines, r"version \W?([A-Za-z][\w.]*\w)")
+    if not needed:
+        return Details()
+    user = first(lines, r"required by (?:\S*/)?([^\s/)]+)") or "a binary"
+    summary = (
+        f"{user} needs {needed}, which the loaded {first(lines, _LIBRARY + ': version') or 'library'} lacks"
+    )
+    family, _, number = needed.rpartition("_")
+    notes = version_notes(needed)
+    files = tuple(re.findall(_LIBRARY + ": version", lines)[:1])
+    if not notes:
+        return Details(summary, files=files)
+    if family == "GLIBC":
+        fix = Fix(f"Run in an image with glibc {number} or later. glibc cannot safely be upgraded by itself.")
+    else:
+        fix = Fix(
+            "In a conda environment, update its libstdc++.", "conda install -c conda-forge libstdcxx-ng"
+        )
+    return Details(summary, tuple(notes), (fix,), files)
+
+
+def _undefined_symbol(lines: str) -> Details:
+    symbol = first(
+        lines, r"(?i:undefined symbol|symbol not found):? +([\w$@.]*\w)", r"reference to .([\w:]+)"
+    )
+    if not symbol:
+        return Details()
+    user = first(lines, _LIBRARY + ": undefined") or "A binary"
+    notes = symbol_notes(symbol, user)
+    return Details(
+        f"{user} needs the symbol {readable(symbol)}, which nothing defines",
+        tuple(notes),
+        files=tuple(re.findall(_LIBRARY + ": undefined", lines)[:1]),
+    )
+
+
+def _refused(complaint: str, summary: str, lines: str) -> Details:
+    library = first(lines, f"{_LIBRARY}: {complaint}")
+    return Details(summary.format(library), files=(library,)) if library else Details()
+
+
+READERS: Readers = {
+    "loader.missing-library": _missing,
+    "loader.symbol-version": _symbol_version,
+    "loader.undefined-symbol": _undefined_symbol,
+    "loader.bad-elf": partial(
+        _refused, "(?:invalid|file too|wrong|ELF)", "{} is damaged, or is for another machine"
+    ),
+    "loader.exec-stack": partial(_refused, "cannot enable", "{} asks for an executable stack and is refused"),
+    "loader.static-tls": partial(
+        _refused, "cannot allocate", "No static thread-local storage is left for {}"
+    ),
+}

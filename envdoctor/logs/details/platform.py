@@ -1,0 +1,123 @@
+"""What the architectures, versions, sizes and modules named in other messages give away."""
+
+from __future__ import annotations
+
+import re
+
+from envdoctor.catalog.architectures import first_toolkit_for, generation
+from envdoctor.catalog.drivers import minimum_driver, native_branch
+from envdoctor.findings import Fix
+from envdoctor.logs.details.reading import Details, Readers, first
+from envdoctor.versions import dotted, parse_version
+
+
+def _architecture(lines: str, summary: str) -> Details:
+    digits = first(
+        lines,
+        r"capability (?:sm_)?([1-9]\d?\.?\d)\b",
+        r"(?:compute|sm)_([1-9]\d\d?)[af]?\b",
+        r"arch \((\d\d?\.\d)",
+    )
+    sm = int(digits.replace(".", "") or 0)
+    if sm < 30:
+        return Details()
+    since = first_toolkit_for(sm)
+    notes = (f"CUDA {dotted(since)} was the first to compile for sm_{sm}.",) if since else ()
+    return Details(f"{summary} sm_{sm} ({generation(sm)})", notes)
+
+
+def _no_kernel_image(lines: str) -> Details:
+    return _architecture(lines, "The build has no code for")
+
+
+def _unknown_to_compiler(lines: str) -> Details:
+    return _architecture(lines, "The CUDA compiler does not support")
+
+
+def _old_driver(lines: str) -> Details:
+    packed = first(lines, r"found version (\d{4,5})\b")  # 11040 is 11.4.
+    if packed:
+        cuda = dotted((int(packed) // 1000, int(packed) % 1000 // 10))
+        return Details(f"The driver supports CUDA up to {cuda}, and the build needs a newer one")
+    release = first(lines, r"Driver Release (\d+(?:\.\d+)*)")
+    return Details(release and f"The image needs driver {release} or later")
+
+
+def _image_requirement(lines: str) -> Details:
+    cuda = parse_version(first(lines, r"cuda>=([\d.]+)"))
+    branch, floor = native_branch(cuda) if cuda else None, minimum_driver(cuda)
+    return Details(
+        f"The image needs a driver for CUDA {dotted(cuda)}" if cuda else "",
+        (f"That is driver {branch} or later. With the check off, {floor} may do.",)
+        if branch and floor
+        else (),
+    )
+
+
+def _absent_device(lines: str) -> Details:
+    if "CUDA_VISIBLE_DEVICES is set" in lines:
+        return Details()
+    note = (
+        "Either it counts on more GPUs than the job has, as cuda:1 or a second rank does on a machine with one, "
+        "or CUDA_VISIBLE_DEVICES hides some."
+    )
+    fix = Fix(
+        "Count the GPUs where the job runs, and use no higher index and no more ranks.", "nvidia-smi -L"
+    )
+    return Details("The program asked for a GPU that it does not have", (note,), (fix,))
+
+
+def _cudnn_versions(lines: str) -> Details:
+    text = re.sub(r"\((\d+), (\d+), (\d+)\)", r"\1.\2.\3", lines)
+    number = r":? (\d[\d.]*\d)"
+    built = first(text, "(?:against|compiled with)(?: cuDNN| version)?" + number)
+    loaded = first(text, "(?:runtime version|CuDNN library|loaded cuDNN|Found cuDNN version)" + number)
+    return Details(built and loaded and f"cuDNN {loaded} is loaded, and the build is for {built}")
+
+
+def _toolkit_versions(lines: str) -> Details:
+    version = first(lines, r"detected CUDA version \(([\d.]+)\)")
+    return Details(version and f"nvcc is from CUDA {version}, and torch was built with another")
+
+
+def _missing_tool(lines: str) -> Details:
+    """The toolkit's compilers lean on the host's."""
+    if "Python.h" in lines:
+        fix = Fix("Install Python's headers, as on Debian and Ubuntu.", "sudo apt-get install python3-dev")
+        return Details("Python's headers cannot be found", fixes=(fix,))
+    if re.search(r"(?i)\b(?:c|c\+\+|host) compiler|cc1plus|cl\.exe", lines):
+        fix = Fix("Install a C++ compiler, as on Debian and Ubuntu.", "sudo apt-get install g++")
+        return Details("The host's C or C++ compiler cannot be found", fixes=(fix,))
+    return Details()
+
+
+def _gpu_memory(lines: str) -> Details:
+    size = first(lines, r"(?i)(?:to allocate|allocating) (\d[\d.,]* ?(?:[KMG]i?B|bytes))")
+    count = first(lines, r"buffer of size (\d{7,15})\b", r"\((\d{7,15}) bytes\)")
+    size = size or (count and f"{int(count) >> 20} MiB")
+    return Details(size and f"The GPU ran out of memory, allocating {size}")
+
+
+def _missing_package(lines: str) -> Details:
+    module = first(lines, r"No module named '?([\w.]+)")
+    return Details(module and f"This interpreter has no module {module}")
+
+
+def _shadowed_package(lines: str) -> Details:
+    module = first(lines, r"No module named '?([\w.]+)")
+    return Details(module and f"The copy of {module.split('.')[0]} that was imported lacks {module}")
+
+
+READERS: Readers = {
+    "arch.no-kernel-image": _no_kernel_image,
+    "arch.unsupported-by-toolkit": _unknown_to_compiler,
+    "container.requirement": _image_requirement,
+    "cudnn.version-mismatch": _cudnn_versions,
+    "driver.hidden-devices": _absent_device,
+    "driver.too-old": _old_driver,
+    "gpu.out-of-memory": _gpu_memory,
+    "python.missing-package": _missing_package,
+    "python.shadowed-package": _shadowed_package,
+    "toolkit.not-found": _missing_tool,
+    "toolkit.version-mismatch": _toolkit_versions,
+}

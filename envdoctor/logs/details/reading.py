@@ -1,0 +1,25 @@
+"""What the readers of details share."""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, Dict, NamedTuple
+
+from envdoctor.findings import Fix
+
+
+class Details(NamedTuple):
+    summary: str = ""
+    """Empty where the fault's title says as much."""
+    notes: tuple[str, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    files: tuple[str, ...] = ()  # The libraries that the log names.
+
+
+Readers = Dict[str, Callable[[str], Details]]  # By fault.
+
+
+def first(text: str, *patterns: str) -> str:
+    """What the first pattern that matches captures."""
+    matches = (re.search(pattern, text) for pattern in patterns)
+    return next((match[1] for match in matches if match), "")

@@ -1,0 +1,27 @@
+"""Which of a snapshot's GPUs a job would see, and which are taken by another job."""
+
+from __future__ import annotations
+
+from envdoctor.probes.records import Cuda, Nvml, NvmlDevice
+
+_LEAST_FREE_MEMORY = 1 << 30  # A context with cuDNN and cuBLAS takes about half of it.
+
+
+def visible_devices(cuda: Cuda | None, nvml: Nvml | None) -> list[NvmlDevice]:
+    """NVML's records of the GPUs that CUDA shows, in CUDA's order. The two number them differently."""
+    by_uuid = {device["uuid"]: device for device in nvml["devices"]} if nvml else {}
+    uuids = [device["uuid"] for device in cuda["devices"]] if cuda else []
+    return [by_uuid[uuid] for uuid in dict.fromkeys(uuids) if uuid in by_uuid]
+
+
+def is_taken(device: NvmlDevice) -> bool:
+    """Under MIG, NVML's figures are the whole GPU's and say nothing of one instance."""
+    if device["mig_instances"] is not None:
+        return False
+    is_full = device["free_memory"] is not None and device["free_memory"] < _LEAST_FREE_MEMORY
+    return is_full or bool(device["exclusive"] and _has_other_users(device))
+
+
+def _has_other_users(device: NvmlDevice) -> bool:
+    """The MPS server holds an exclusive GPU on everyone's behalf."""
+    return any(not (process["name"] or "").startswith("nvidia-cuda-mps") for process in device["processes"])

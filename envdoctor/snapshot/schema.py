@@ -1,0 +1,41 @@
+"""The fields of a snapshot. Later releases must open what this one writes: see migration.py."""
+
+from typing import Dict, List, Optional, TypedDict
+
+from envdoctor.probes.model.records import Preflight
+from envdoctor.probes.records import Cuda, Host, Nvml, Step, Survey, Toolkit
+
+SCHEMA = 2
+KEPT_OUTPUT = 8 << 10  # Of what a step printed, the last this many bytes.
+ENGINE_PROBE = "engine"  # Its one step holds the engine's answer to the request for GPUs.
+
+
+class Criteria(TypedDict):
+    """What to judge for. A snapshot keeps those of its check, and a replay uses them unless it gets others."""
+
+    quick: bool
+    require: List[str]
+    ignore: List[str]
+    gpus: List[str]
+    driver: Optional[str]
+
+
+class Snapshot(TypedDict):
+    schema: int
+    envdoctor: str
+    created: str
+    criteria: Criteria
+    survey: Survey
+    is_active: Optional[bool]  # Whether `python` in the user's shell is the examined one.
+    host: Optional[Host]
+    toolkit: Optional[Toolkit]
+    nvml: Optional[Nvml]
+    cuda: Optional[Cuda]
+    image: Optional[str]  # The container image that was examined.
+    preflight: Optional[Preflight]  # Of --model and --plugin.
+    steps: Dict[str, List[Step]]  # By probe.
+
+
+def import_probe(module: str) -> str:
+    """The name of the probe for a module given with --import."""
+    return f"import:{module}"

@@ -1,0 +1,1 @@
+"""Takes secrets and names out of whatever is handed to others."""

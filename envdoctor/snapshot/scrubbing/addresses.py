@@ -1,0 +1,19 @@
+"""Finds secrets in a URL: before its host, in its query, or as a random token anywhere."""
+
+from __future__ import annotations
+
+import re
+
+from envdoctor.snapshot.scrubbing.random_tokens import without_random_tokens
+
+USER_INFO = re.compile(r"(?<=://)(?!git@)(?:[^/\s]*|[^/\s:@]{0,200}:(?!\d*/)[^\s@]{1,200})@")
+_QUERY = re.compile(r"(://[^\s?#]*\?)[^\s#]+")
+
+
+def bears_secret(text: str) -> bool:
+    """Any query counts, since signatures and tokens have countless names."""
+    return masked(text) != text
+
+
+def masked(text: str) -> str:
+    return without_random_tokens(_QUERY.sub(r"\1...", USER_INFO.sub("***@", text)), lambda token: "***")

@@ -1,0 +1,44 @@
+"""Makes the record of a step, and says in words what the step does."""
+
+from __future__ import annotations
+
+from envdoctor.probes.actions import Action, ActionKind
+from envdoctor.probes.records import Step
+
+_WORDS: dict[ActionKind, str] = {
+    "start": "start",
+    "continue": "go on to the next step",
+    "read-environment": "read the environment",
+    "ask-driver": "ask the CUDA driver",
+    "ask-nvml": "ask NVML",
+    "ask-nvcc": "ask nvcc",
+    "request-gpus": "ask for the GPUs",
+    "import": "import {target}",
+    "import-together": "import it before and after {target}",
+    "find-gpus": "find the GPUs",
+    "start-gpu": "start {target}",
+    "launch-kernel": "launch a kernel on {device}",
+    "compute": "compute on {device}",
+    "compile": "compile and run on {device}",
+    "convert-to-numpy": "pass a tensor to NumPy",
+    "smoke-test": "{target} in {precision} with {runtime} on {device}",
+    "identify-model": "identify {target}",
+    "read-model": "read {target}",
+    "ask-about-model": "ask about {target}",
+    "try-operators": "try each operator of {target}",
+    "load-model": "load {target} in {runtime}",
+    "load-plugin": "load {target}",
+    "register-plugins": "register NVIDIA's plugins",
+    "list-plugins": "list the plugins",
+}
+
+
+def describe(action: Action) -> str:
+    device = "the CPU" if action.gpu is None else f"GPU {action.gpu}"
+    return _WORDS[action.kind].format(**action._asdict(), device=device)
+
+
+def new_step(action: Action, backends: list[str], verifies: bool = False) -> Step:
+    """A step that has begun, and has no outcome yet."""
+    unfinished = {"outcome": "exited", "status": None, "error": "", "output": "", "result": None}
+    return {**action._asdict(), "backends": backends, "verifies": verifies, **unfinished}  # type: ignore[typeddict-item]

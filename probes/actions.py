@@ -1,0 +1,49 @@
+"""What a step of a probe does: a kind, and its parameters. Sentences are written from these, and never read."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Mapping, NamedTuple, Optional
+
+ActionKind = Literal[
+    "start",
+    "continue",
+    "read-environment",
+    "ask-driver",
+    "ask-nvml",
+    "ask-nvcc",
+    "request-gpus",
+    "import",
+    "import-together",
+    "find-gpus",
+    "start-gpu",
+    "launch-kernel",
+    "compute",
+    "compile",
+    "convert-to-numpy",
+    "smoke-test",
+    "identify-model",
+    "read-model",
+    "ask-about-model",
+    "try-operators",
+    "load-model",
+    "load-plugin",
+    "register-plugins",
+    "list-plugins",
+]
+_USE_THE_DRIVER = ("ask-driver", "ask-nvml", "request-gpus", "find-gpus", "start-gpu")
+
+
+class Action(NamedTuple):
+    kind: ActionKind
+    target: str = ""  # A module, a file, or the network of a smoke test.
+    runtime: str = ""  # The backend that is given a model.
+    precision: str = ""
+    gpu: Optional[int] = None
+
+    @classmethod
+    def of(cls, step: Mapping[str, Any]) -> Action:
+        return cls(*(step[field] for field in cls._fields))
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.gpu is not None or self.kind in _USE_THE_DRIVER

@@ -1,0 +1,32 @@
+"""The names and places of NVIDIA's libraries."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Sequence
+
+from ..system import paths_in
+
+
+def wheel_copies(name: str, sites: Sequence[str] = ()) -> list[str]:
+    """Where NVIDIA's wheels have put a library."""
+    folders = (
+        folder
+        for site in sites or sys.path
+        for folder in sorted(paths_in(os.path.join(site, "nvidia"), r"\w+"))
+    )
+    return [path for folder in folders if os.path.exists(path := os.path.join(folder, "lib", name))]
+
+
+def cuda_soname(library: str, cuda_major: int) -> str:
+    """For packages that put these names together while they run, so that no file spells them out."""
+    version = {
+        "cudart": "11.0" if cuda_major == 11 else cuda_major,
+        "nvrtc": "11.2" if cuda_major == 11 else cuda_major,
+        "cufft": cuda_major - 1,
+        "curand": 10,
+        "cusolver": max(cuda_major - 1, 11),
+        "cusparse": min(cuda_major, 12),
+    }.get(library, cuda_major)
+    return f"lib{library}.so.{version}"

@@ -1,0 +1,44 @@
+"""The smoke models, and their files in data/."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, NamedTuple, Sequence
+
+from ..results import compare
+
+DATA = os.path.join(os.path.dirname(os.path.abspath(__file__)), "data")
+TOLERANCES = {"FP32": 5e-3, "FP16": 2e-2, "INT8": 5e-2}  # From Ampere on, FP32 may mean TF32.
+
+
+class SmokeModel(NamedTuple):
+    network: str
+    precision: str
+
+    def path(self, calibrated: bool = False) -> str:
+        """A calibrator starts from the FP32 model. Otherwise the precision is written in the file."""
+        return os.path.join(DATA, f"{self.network}-{'fp32' if calibrated else self.precision.lower()}.onnx")
+
+    @property
+    def reference(self) -> str:
+        return os.path.join(DATA, f"{self.network}.json")
+
+    def example(self) -> Any:
+        """The input's `shape`, the flat `input`, and the flat `output` that it must give."""
+        with open(self.reference) as file:
+            return json.load(file)
+
+    def verify(self, output: Sequence[float]) -> None:
+        # Boxes of equal score may come in any order.
+        arrange: Any = sorted if self.network == "detector" else list
+        compare(arrange(output), arrange(self.example()["output"]), TOLERANCES[self.precision])
+
+
+SOFTMAX, CONVOLUTION = SmokeModel("softmax", "FP32"), SmokeModel("convolution", "FP32")
+SOFTMAX_INT8 = SmokeModel("softmax", "INT8")
+DETECTOR, DETECTOR_INT8 = SmokeModel("detector", "FP32"), SmokeModel("detector", "INT8")
+
+ON_EACH_GPU = (SOFTMAX, CONVOLUTION)
+BASIC_MODELS = (*ON_EACH_GPU, SmokeModel("softmax", "FP16"), SmokeModel("convolution", "FP16"))
+ALL_MODELS = (*BASIC_MODELS, SOFTMAX_INT8, DETECTOR, DETECTOR_INT8)  # From the easiest to the hardest.

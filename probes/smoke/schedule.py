@@ -1,0 +1,46 @@
+"""Runs the smoke tests in order, in as few processes as is safe."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Callable, Sequence
+
+from ..actions import Action
+from ..machine.driver_api import use_only_gpu
+from ..protocol import Probe
+from .models import DETECTOR, ON_EACH_GPU, SOFTMAX, SmokeModel
+
+
+def smoke_test(model: SmokeModel, runtime: str, gpu: int | None = None) -> Action:
+    return Action("smoke-test", model.network, runtime, model.precision, gpu)
+
+
+def run_on_gpus(
+    probe: Probe,
+    runtimes: Sequence[str],
+    models: Sequence[SmokeModel],
+    start: Callable[[], object],
+    run: Callable[[SmokeModel, str], None],
+) -> None:
+    """Runs all of `models` on the first GPU, and the first two on each of the others.
+
+    A process sees one GPU alone: TensorRT 10.14 to 10.16 fail when one process builds on two.
+    """
+    gpu_in_use = None
+    for gpu in range(probe.wait_for_gpus()):
+        for runtime in runtimes:
+            for model in [each for each in models if not gpu or each in ON_EACH_GPU]:
+                action = smoke_test(model, runtime, gpu)
+                if not probe.is_done(action) and gpu != gpu_in_use:
+                    if gpu_in_use is not None:
+                        probe.restart()
+                    gpu_in_use = gpu
+                    use_only_gpu(gpu)
+                    start()
+                # The FP32 detector verifies nothing. It is only the control for the INT8 one.
+                verified = [] if model == DETECTOR else [runtime + "-int8" * (model.precision == "INT8")]
+                passed = probe.isolated_step(action, verified, partial(run, model, runtime))
+                if not passed and model in (SOFTMAX, DETECTOR):
+                    break  # After a control has failed, the harder models would tell nothing.
+    if not models or not probe.wait_for_gpus():
+        start()  # Nothing can be run, but how the backend starts, or fails to, is still evidence.
