@@ -51,7 +51,7 @@ def _lines(console: Console, finding: Finding, offered: set[Fix]) -> Iterator[Te
     for line in finding.evidence:
         yield from labelled(console, "", MARGIN, line)
     yield from labelled(console, "", MARGIN, finding.id, "dim")
-    if len(finding.fixes) > 1 and offered.issuperset(finding.fixes):
+    if finding.fixes and offered.issuperset(finding.fixes):
         yield from labelled(console, styled("fix", "bold green"), MARGIN, "As above.")
         return
     for position, fix in enumerate(finding.fixes):

@@ -42,7 +42,9 @@ def labelled(console: Console, label: Text | str, margin: int, text: str, style:
     """
     lines, room = [printable(text)], _room(console, margin)
     if console.is_terminal:
-        lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False) or [""]
+        glued = re.sub(r"(--[a-z-]+) ", "\\1\0", lines[0])  # An option stays with its value.
+        lines = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False) or [""]
+        lines = [line.replace("\0", " ") for line in lines]
     first = Text.assemble(" " * (margin - 2 - len(label)), label, "  ") if label else Text(" " * margin)
     return [
         Text.assemble(" " * margin if index else first, (line, style)) for index, line in enumerate(lines)
@@ -53,9 +55,9 @@ def command_lines(console: Console, command: str, margin: int) -> list[Text]:
     """On a terminal a long command continues after backslashes, so it can still be pasted."""
     lines, room = [printable(command)], _room(console, margin) - len(" \\")
     if console.is_terminal and len(lines[0]) > room and _SHELL_WORDS.fullmatch(lines[0]):
-        words, lines = re.findall(_SHELL_WORD, lines[0]), [""]
+        words, lines = re.findall(rf"(?:&& )?(?:export |--[a-z-]+ (?!-|&&))?{_SHELL_WORD}", lines[0]), [""]
         for word in words:
-            if lines[-1] and (word == "&&" or len(lines[-1]) + len(word) >= room):
+            if lines[-1] and (word.startswith("&& ") or len(lines[-1]) + len(word) >= room):
                 lines[-1:] = [f"{lines[-1]} \\", f"  {word}"]
             else:
                 lines[-1] += f" {word}" if lines[-1] else word
