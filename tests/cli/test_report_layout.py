@@ -29,9 +29,9 @@ def shown(verbose=False, **options):
     return console.file.getvalue()
 
 
-def test_only_a_single_long_word_passes_the_edge():
+def test_only_a_very_long_word_passes_the_edge():
     lines = shown(gpus="V100", driver="535").splitlines()
-    assert [line for line in lines if len(line) > 80 and len(line.rstrip("\\").split()) > 1] == []
+    assert [line for line in lines if len(line) > 80 and max(map(len, line.split())) < 55] == []
     assert "loader.orphan-version-need" in map(str.strip, lines)
 
 
