@@ -36,7 +36,7 @@ def test_an_ambiguous_message_has_causes_to_list():
     ],
 )
 def test_causes_come_before_consequences(cause, consequence):
-    assert list(FAULTS).index(cause) < list(FAULTS).index(consequence)
+    assert FAULTS[cause].rank < FAULTS[consequence].rank
 
 
 def test_every_command_is_valid_shell():
@@ -47,3 +47,10 @@ def test_every_command_is_valid_shell():
 def test_a_mistyped_id_gets_a_suggestion():
     with pytest.raises(InputError, match=r"Did you mean tensorrt\.cask"):
         fault("tensorrt.casc")
+
+
+def test_every_fault_is_named_in_a_test():
+    """A new fault needs a test that provokes it. This file provokes none, so it does not count."""
+    files = [each for each in ROOT.glob("tests/**/test_*.py") if each.name != Path(__file__).name]
+    source = "".join(each.read_text(encoding="utf-8") for each in files)
+    assert [each for each in FAULTS if f'"{each}"' not in source] == []

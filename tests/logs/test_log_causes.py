@@ -60,6 +60,14 @@ def wording(log):
         (PARSER_TRIES.format("Decode_TRT") + NO_PLUGIN.format("Decode_TRT"), "tensorrt.plugin-missing"),
         (NO_PLUGIN.format("Decode"), "tensorrt.plugin-missing"),
         (NO_GPU, "driver.no-device"),
+        ("ImportError: libgomp.so.1: cannot allocate memory in static TLS block", "loader.static-tls"),
+        ("RuntimeError: CUDA error: uncorrectable ECC error encountered", "gpu.hardware-fault"),
+        ("[E] The engine plan file is generated on an incompatible device", "tensorrt.engine-device"),
+        ("[E] Error Code 1: Cuda Runtime (invalid resource handle)", "tensorrt.cuda-context"),
+        ("[E:onnxruntime] Failed to create CUDAExecutionProvider.", "ort.provider-unavailable"),
+        ("[E] Error Code 10: Could not find any implementation for node Conv_3.", "tensorrt.no-tactic"),
+        ("RuntimeError: cuDNN error: CUDNN_STATUS_BAD_PARAM", "cudnn.bad-param"),
+        ("MeasureResult(error_type:RunTimeoutError, error_msg:, all_cost:10.4)", "tvm.measure-timeout"),
         ("'sm_103' is not a recognized processor for this target", "arch.unsupported-by-toolkit"),
         ("Error parsing text-format onnx2trt_onnx.ModelProto: 1:1", "model.invalid"),
         ("Memory usage: 9000000000 bytes free\nCUDNN_STATUS_INTERNAL_ERROR", "cudnn.version-mismatch"),
@@ -70,19 +78,62 @@ def test_the_cause_is_the_one_error(log, expected):
     assert verdicts(log) == [(expected, "error")]
 
 
-def test_every_unconditional_spelling_can_match():
-    unmatched = [
-        phrase
-        for signature in SIGNATURES
-        if signature.fault and not signature.where
-        for phrase in signature.spellings()
-        if not explain_text(phrase.replace("*", "some thing").rstrip("$")).findings
+# Other signatures contain these phrases or share their words, so the rest of the log decides.
+IN_CONTEXT = {
+    # Alone, this is also CMake's error.
+    "Could not find TensorRT$": "W py_utils.cc:38] TF-TRT Warning: {}",
+    # The parser prints this for an unknown operator too. Only the name tells that it is a plugin.
+    "Plugin not found, are the plugin name": PARSER_TRIES.format("Decode_TRT") + "{}",
+    # This warning is noise until work on the GPU fails.
+    "has a minor version mismatch with the version that was used to compile": "{}\nCUBLAS_STATUS_EXECUTION_FAILED",
+}
+# The signature for CMake's "Could NOT find CUDA" matches this too, and adds toolkit.not-found.
+KNOWN_BUG = "Could not find cuda drivers on your machine"
+
+
+def spellings():
+    for signature in SIGNATURES:
+        if signature.fault and not signature.where:
+            yield from ((signature.fault, phrase) for phrase in signature.spellings())
+
+
+def faults_of_phrase(phrase):
+    log = IN_CONTEXT.get(phrase, "{}").format(phrase.replace("*", "some thing").rstrip("$"))
+    return [fault for fault, _ in verdicts(log)]
+
+
+def test_every_unconditional_spelling_gives_its_own_fault_and_no_other():
+    found = [
+        (phrase, fault, faults_of_phrase(phrase)) for fault, phrase in spellings() if phrase != KNOWN_BUG
     ]
-    assert unmatched == []
+    assert [(phrase, fault, given) for phrase, fault, given in found if given != [fault]] == []
+
+
+@pytest.mark.xfail(reason="it also gives toolkit.not-found")
+def test_tensorflows_missing_runtime_is_not_cmakes_missing_toolkit():
+    assert faults_of_phrase(KNOWN_BUG) == ["loader.missing-library"]
 
 
 def test_every_spelling_starts_with_a_literal():
     assert [phrase for each in SIGNATURES for phrase in each.spellings() if re.match("[*# ]|$", phrase)] == []
+
+
+@pytest.mark.parametrize(
+    ("log", "fault"),
+    [
+        ("[TRT] [W] Your ONNX model has been generated with INT64 weights", "noise.int64-weights"),
+        (
+            "E cuda_blas.cc:1] Unable to register cuBLAS factory: it is registered",
+            "noise.factory-registration",
+        ),
+        (PARSER_TRIES.format("Foo") + "[I] Successfully created plugin: Foo", "noise.plugin-found"),
+        ("NCCL INFO NET/Plugin: " + MISSING.format("libnccl-net.so"), "noise.optional-library"),
+        ("[TRT] [W] CUDA lazy loading is not enabled.", "noise.performance"),
+    ],
+)
+def test_noise_is_named_and_never_blamed_for_a_later_failure(log, fault):
+    assert verdicts(log) == [(fault, "info")]
+    assert verdicts(log + "\nCUDA out of memory") == [("gpu.out-of-memory", "error"), (fault, "info")]
 
 
 def test_noise_is_only_ever_info():
@@ -107,7 +158,7 @@ def test_bare_error_numbers_are_decoded(number, expected, name):
 
 
 @pytest.mark.parametrize(
-    ("log", "particular"),
+    ("log", "detail"),
     [
         (MISSING.format("libcublas.so.11"), "a CUDA 11 build"),
         (MISSING.format("libcufft.so.11"), "pip install nvidia-cufft-cu12"),
@@ -128,8 +179,8 @@ def test_bare_error_numbers_are_decoded(number, expected, name):
         ("CUDA out of memory. Tried to allocate 1.50 GiB", "allocating 1.50 GiB"),
     ],
 )
-def test_particulars_are_used(log, particular):
-    assert particular in wording(log)
+def test_a_finding_uses_the_details_in_the_message(log, detail):
+    assert detail in wording(log)
 
 
 def test_consequences_become_evidence_of_their_cause():
@@ -153,7 +204,7 @@ def test_a_warning_is_the_cause_only_when_what_it_warns_of_fails():
     ]
 
 
-def test_causes_are_listed_until_the_log_settles_them():
+def test_causes_are_listed_until_the_log_shows_which_applies():
     assert wording("CUDA error 35").count("Possible cause") == 3
     assert verdicts("WARNING: The NVIDIA Driver was not detected.\nCUDA error 35") == [
         ("driver.missing", "error")
@@ -176,7 +227,7 @@ def test_a_healthy_log_has_nothing_above_info(log):
     assert {severity for _, severity in verdicts(log)} <= {"info"}
 
 
-def test_an_error_that_tensorrt_survived_is_a_warning():
+def test_an_error_is_a_warning_if_tensorrt_went_on_to_pass():
     log = "[E] Error Code 2: OutOfMemory (no further information)\n&&&& PASSED TensorRT.trtexec"
     assert verdicts(log) == [("gpu.out-of-memory", "warning")]
 

@@ -203,6 +203,8 @@ def _keep_only(api):
 
 if "STANDIN_API" in os.environ:
     _keep_only(json.loads(Path(os.environ["STANDIN_API"]).read_text()))
+elif __version__.startswith("8.4."):
+    del IOutputAllocator
 elif __version__.startswith("11."):
     del (
         BuilderFlag.FP16,
