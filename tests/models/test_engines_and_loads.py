@@ -56,7 +56,7 @@ def test_quick_goes_by_the_header(machine, tmp_path, version, severity):
     assert model["loads"] == {}
 
 
-def test_a_load_settles_it_and_skips_the_prefix(machine, tmp_path):
+def test_a_real_load_decides_and_skips_the_ultralytics_prefix(machine, tmp_path):
     other = engine(tmp_path, 10, 1, 0, 27, name="other.plan")
     answer = machine.check("--model", other, "--model", engine(tmp_path, 10, 3, 0, 26, prefix=ULTRALYTICS))
     assert (answer.status, answer.faults) == (1, ["tensorrt.engine-version"])

@@ -14,7 +14,7 @@ from support.native import library
 
 from envdoctor.probes.smoke.models import DETECTOR
 
-pytestmark = pytest.mark.lab
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 14), reason="the pinned ONNX Runtime has no wheel")
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 SOUND = ("sound", "long", "constants", "branch-weights", "no-rank", "external", "bias-outside")
@@ -24,7 +24,7 @@ T4 = ("--quick", "--gpu", "T4")
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    python = lab.environment("healthy") / "bin/python"
+    python = lab.onnxruntime_environment() / "bin/python"
     subprocess.run([python, "-B", HERE / "faulty_models.py", folder], check=True)
     (folder / "cut.onnx").write_bytes((folder / "sound.onnx").read_bytes()[:5000])
     (folder / "pointer.onnx").write_text(
@@ -36,19 +36,19 @@ def models(tmp_path_factory):
     return folder
 
 
-def check_all(environment, models, *options):
+def check_all(prefix, models, *options):
     given = [word for path in sorted(models.glob("*.onnx")) for word in ("--model", path)]
-    return check(lab.environment(environment), *given, *options)
+    return check(prefix, *given, *options)
 
 
 @pytest.fixture(scope="module", params=[["--quick"], []], ids=["quick", "loaded"])
 def onnxruntime(request, models):
-    return check_all("healthy", models, *request.param)
+    return check_all(lab.onnxruntime_environment(), models, *request.param)
 
 
 @pytest.fixture(scope="module")
 def tensorrt(models):
-    return check_all("trt85", models, *T4)
+    return check_all(lab.environment("trt85"), models, *T4)
 
 
 def faults_of(answer, model):
@@ -72,9 +72,13 @@ def test_what_onnxruntime_loads_has_no_fault(onnxruntime, model):
     assert faults_of(onnxruntime, model) == []
 
 
-def test_a_long_model_is_asked_about_by_its_kinds_of_node(onnxruntime, models):
+def test_a_long_model_is_asked_about_by_its_kinds_of_node(onnxruntime):
     assert_one_fault(onnxruntime, "long-custom", "model.unsupported-op", "Mystery")
     assert_one_fault(onnxruntime, "long-new", "model.ir-version", "99")
+
+
+@pytest.mark.lab
+def test_a_long_model_with_too_new_an_opset_is_refused(models):
     old = check(lab.environment("case1"), "--quick", "--model", models / "long-opset.onnx")
     assert_one_fault(old, "long-opset", "model.opset-too-new", "21")
 
@@ -83,7 +87,7 @@ def test_a_long_model_is_asked_about_by_its_kinds_of_node(onnxruntime, models):
     ("model", "fault", "words"),
     [
         ("new-ir", "model.ir-version", "reads up to 10"),
-        ("new-opset", "model.opset-too-new", "supports up to 22"),
+        ("new-opset", "model.opset-too-new", f"supports up to {lab.NEWEST_OPSET}"),
         ("new-ml-opset", "model.opset-too-new", "ai.onnx.ml opset 9"),
         ("short-weight", "model.invalid", "w has 12,280 bytes, and its shape [3, 1024] needs 12,288"),
         ("short-small-weight", "model.invalid", "w has 28 bytes"),
@@ -120,11 +124,13 @@ def test_a_broken_rule_that_the_runtime_forgives_does_not_count_against_it(onnxr
     assert assert_one_fault(onnxruntime, "unsorted", "model.invalid", "topologically")["backends"] == []
 
 
+@pytest.mark.lab
 @pytest.mark.parametrize("model", [*SOUND, "nvidia-plugin", "new-ir"])
 def test_what_tensorrt_can_parse_has_no_fault(tensorrt, model):
     assert faults_of(tensorrt, model) == []
 
 
+@pytest.mark.lab
 @pytest.mark.parametrize(
     ("model", "severity", "fault", "words"),
     [
@@ -152,7 +158,7 @@ def test_a_snapshot_replays_the_verdicts_and_holds_no_weight(models, tmp_path):
         "--save",
         tmp_path / "saved",
     ]
-    answer = check(lab.environment("healthy"), *options)
+    answer = check(lab.onnxruntime_environment(), *options)
     replayed = Answer(doctor("check", "--json", "--from", tmp_path / "saved")).findings
     for finding in (*replayed, *answer.findings):  # The folder has the user's name in it, which is scrubbed.
         finding["files"] = [Path(each).name for each in finding["files"]]
@@ -164,7 +170,7 @@ def test_a_snapshot_replays_the_verdicts_and_holds_no_weight(models, tmp_path):
 
 def test_external_weights_are_never_read(models):
     os.utime(models / "whole.bin", (0, 1))  # A read would move the time of access.
-    answer = check(lab.environment("healthy"), "--quick", "--model", models / "external.onnx")
+    answer = check(lab.onnxruntime_environment(), "--quick", "--model", models / "external.onnx")
     assert (answer.faults, (models / "whole.bin").stat().st_atime) == ([], 0)
 
 
@@ -174,6 +180,7 @@ def test_a_model_that_nothing_can_read_is_not_passed(patient, models):
     assert answer.finding("model.unchecked")["severity"] == "error"
 
 
+@pytest.mark.lab
 def test_the_doctors_own_onnx_reads_for_an_environment_without_one(patient, models):
     code = (
         "import sys, envdoctor; print(*envdoctor.check(sys.argv[1], quick=True, models=sys.argv[2]).findings)"
@@ -183,7 +190,7 @@ def test_the_doctors_own_onnx_reads_for_an_environment_without_one(patient, mode
 
 
 def test_what_a_gpu_provider_leaves_to_others_is_a_warning(models, tmp_path):
-    check(lab.environment("healthy"), "--model", models / "determinant.onnx", "--save", tmp_path / "saved")
+    check(lab.onnxruntime_environment(), "--model", models / "determinant.onnx", "--save", tmp_path / "saved")
     snapshot = json.loads((tmp_path / "saved").read_text())
     packages, (model,) = snapshot["survey"]["packages"], snapshot["preflight"]["models"].values()
     packages["onnxruntime"]["backends"] += ["onnxruntime-cuda", "onnxruntime-tensorrt"]
@@ -198,11 +205,12 @@ def test_what_a_gpu_provider_leaves_to_others_is_a_warning(models, tmp_path):
 
 def test_custom_operators_count_for_onnxruntime(models, tmp_path):
     plugin = library(tmp_path / "ops.so", (HERE / "onnxruntime_plugin.c").read_text())
-    answer = check(lab.environment("healthy"), "--model", models / "custom.onnx", "--plugin", plugin)
+    answer = check(lab.onnxruntime_environment(), "--model", models / "custom.onnx", "--plugin", plugin)
     assert answer.faults == []
     assert "loads in onnxruntime-cpu" in answer.text("model.checked")
 
 
+@pytest.mark.lab
 def test_plugins_count_for_tensorrt_even_after_another_has_crashed(models, tmp_path):
     prefix = lab.environment("trt85")
     nvinfer = lab.site_packages(prefix) / "tensorrt/libnvinfer.so.8"
@@ -226,13 +234,20 @@ from envdoctor.probes.smoke.onnxruntime import PROVIDERS
 PROVIDERS["idle"] = ["AzureExecutionProvider"]
 print(_load(onnxruntime, onnxruntime.SessionOptions, {"path": sys.argv[1], "stem": sys.argv[2]}, "idle", []))
 """
-    command = [lab.environment("healthy") / "bin/python", "-Bc", code, models / "sound.onnx", tmp_path / "0"]
+    command = [
+        lab.onnxruntime_environment() / "bin/python",
+        "-Bc",
+        code,
+        models / "sound.onnx",
+        tmp_path / "0",
+    ]
     ran = subprocess.run(
         command, env=variables(PYTHONPATH=ROOT, ORT_DISABLE_TELEMETRY=1), capture_output=True, text=True
     )
     assert (ran.stdout, ran.stderr) == ("{'on_cpu': ['every node']}\n", "")
 
 
+@pytest.mark.lab
 @pytest.mark.parametrize("environment", ["case1", "large"])
 def test_verdicts_agree_with_onnxruntime_on_its_operator_cases(environment):
     cases = lab.site_packages(lab.environment("healthy")) / "onnx/backend/test/data/node"

@@ -24,7 +24,7 @@ def test_healthy(mode):
 
 
 @BOTH_WAYS
-def test_case_1_is_named_with_its_libraries(mode):
+def test_onnxruntime_without_cuda_11_is_named_with_its_libraries(mode):
     answer = check(lab.environment("case1"), *mode)
     assert answer.faults == ["loader.orphan-version-need", "driver.missing"]
     assert answer.findings[0]["backends"] == ["onnxruntime-cuda"]
@@ -42,7 +42,7 @@ def test_case_1_is_named_with_its_libraries(mode):
     assert answer.backends["onnxruntime-cpu"] == ("unverified" if mode else "ok")
 
 
-def test_case_1_is_cured_by_its_fix(tmp_path):
+def test_onnxruntime_without_cuda_11_is_cured_by_its_fix(tmp_path):
     prefix = lab.copy_of("case1", tmp_path)
     fix = check(prefix, "--quick").fix("loader.orphan-version-need")
     assert check_after(fix, prefix).faults == ["driver.missing"]

@@ -94,7 +94,7 @@ def test_other_patterns_give_one_finding(machine, faults, fault, words, expected
     assert "tensorrt.smoke-passed" not in [each["id"] for each in answer.findings]
 
 
-def test_a_sticky_error_does_not_reach_the_next_rung(machine, tmp_path):
+def test_a_sticky_error_does_not_reach_the_next_smoke_test(machine, tmp_path):
     machine.check(STANDIN_FAULTS="softmax-FP16=cask", STANDIN_BUILDS=tmp_path / "builds")
     assert [len(each) for each in builds(tmp_path / "builds")] == [3, 4]
 
@@ -117,7 +117,7 @@ def test_tensorrt_11_takes_int8_from_the_model(patient, standin_driver, tmp_path
     assert "needs porting" in answer.text("tensorrt.api-removed")
 
 
-def test_a_failed_rung_stands_alone(machine, tmp_path):
+def test_the_repro_script_of_a_failed_smoke_test_runs_on_its_own(machine, tmp_path):
     machine.check("--save", tmp_path / "saved", STANDIN_FAULTS="detector-INT8=cask")
     snapshot = json.loads((tmp_path / "saved").read_text())
     files = repro_files(envdoctor.check(snapshot=tmp_path / "saved"))

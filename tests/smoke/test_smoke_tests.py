@@ -1,4 +1,4 @@
-"""The ladder against real ONNX Runtime, real TensorRT and its real bindings."""
+"""The smoke tests against real ONNX Runtime, real TensorRT and its real bindings."""
 
 import json
 import subprocess
@@ -30,7 +30,7 @@ def run_in(environment, *arguments):
 
 
 @pytest.mark.parametrize("model", models.ALL_MODELS, ids="-".join)
-def test_no_rung_passes_on_zeros_or_on_too_few_values(model):
+def test_no_smoke_test_passes_on_zeros_or_on_too_few_values(model):
     expected = model.example()["output"]
     model.verify(expected)
     for wrong in ([0.0] * len(expected), expected[:-4]):
@@ -79,7 +79,7 @@ def test_a_provider_must_prove_that_it_ran(provider, last_line):
 
 
 @pytest.mark.lab
-def test_case_1_really_aborts_and_spares_the_cpu():
+def test_onnxruntime_without_cuda_11_really_aborts_and_spares_the_cpu():
     answer = check(lab.environment("case1"))
     assert answer.faults == ["loader.orphan-version-need", "driver.missing"]
     assert "_dl_check_map_versions" in answer.text("loader.orphan-version-need")
@@ -124,7 +124,7 @@ def test_the_probes_use_only_names_that_the_real_bindings_have(patient, standin_
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("backend", ["onnxruntime-cuda", "onnxruntime-tensorrt", "tensorrt"])
-def test_the_ladder_on_a_real_gpu(backend):
+def test_the_smoke_tests_on_a_real_gpu(backend):
     if not find_spec(backend.partition("-")[0]):
         pytest.skip(f"needs {backend} beside pytest")
     answer = check(sys.executable)

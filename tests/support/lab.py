@@ -27,6 +27,10 @@ ENVIRONMENTS = {
     "tensorflow": ("3.11", "tensorflow-cpu==2.22.1"),
 }
 
+# No release of either has wheels for every Python from 3.8 to 3.13.
+ONNXRUNTIME, NEWEST_OPSET = ("1.19.2", 21) if sys.version_info < (3, 10) else ("1.22.0", 22)
+ONNX = "1.17.0" if sys.version_info < (3, 13) else "1.18.0"
+
 
 def find_python(version):
     """python3.X from pyenv or from PATH."""
@@ -55,7 +59,8 @@ def pip(python, *arguments):
 
 
 def install(folder, version, *runs):
-    subprocess.run([find_python(version), "-m", "venv", folder], check=True)
+    """With no `version`, it uses the Python that runs the tests."""
+    subprocess.run([find_python(version) if version else sys.executable, "-m", "venv", folder], check=True)
     for requirements in runs:
         pip(folder / "bin/python", "install", "--no-compile", *requirements.split())
     return folder
@@ -64,6 +69,14 @@ def install(folder, version, *runs):
 def environment(name):
     """The prefix of one of ENVIRONMENTS."""
     return kept(name, ENVIRONMENTS[name], lambda folder: install(folder, *ENVIRONMENTS[name]))
+
+
+def onnxruntime_environment():
+    """ONNX Runtime and onnx for the Python that runs the tests. It needs no ENVDOCTOR_LAB."""
+    requirements = f"onnxruntime=={ONNXRUNTIME} onnx=={ONNX}"
+    python = os.path.realpath(sys.executable)
+    name = "onnxruntime-python{}.{}".format(*sys.version_info)
+    return kept(name, (python, requirements), lambda folder: install(folder, None, requirements))
 
 
 def copy_of(name, tmp_path):
