@@ -12,6 +12,7 @@ import envdoctor
 from envdoctor.render.report import print_report
 
 ROOT = Path(__file__).resolve().parent.parent
+COLUMNS = 80
 # Unlike rich's own, it fetches no font.
 TEMPLATE = """<svg xml:space="preserve" viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
 <style>
@@ -28,10 +29,17 @@ TEMPLATE = """<svg xml:space="preserve" viewBox="0 0 {width} {height}" xmlns="ht
 def main() -> None:
     snapshot = ROOT / "tests/fixtures/schema-1.json"
     report = envdoctor.check(snapshot=snapshot, gpus=["V100"], driver="535")
+    report.snapshot["is_active"] = True  # As in a shell where that environment is active.
+    report = type(report).of(report.snapshot)
     report.findings = [finding for finding in report.findings if finding.severity != "info"]
-    console = Console(file=io.StringIO(), record=True, force_terminal=True, width=110)
-    console.print(Text("$ envdoctor check --gpu V100 --driver 535\n", "bold"))
-    print_report(console, report)
+    terminal = Console(file=io.StringIO(), force_terminal=True, width=COLUMNS, soft_wrap=True, no_color=False)
+    with terminal.capture() as printed:
+        terminal.print(Text("$ envdoctor check --gpu V100 --driver 535\n", "bold"))
+        print_report(terminal, report)
+    console = Console(file=io.StringIO(), record=True, width=COLUMNS, soft_wrap=True)
+    for line in Text.from_ansi(printed.get()).split(allow_blank=True):
+        # A terminal continues a line that is too long on the next row.
+        console.print(*line.divide(range(COLUMNS, len(line), COLUMNS)), sep="\n")
     (ROOT / "docs/report.svg").write_text(console.export_svg(title="", code_format=TEMPLATE, unique_id="t"))
 
 
