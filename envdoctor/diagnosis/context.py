@@ -1,4 +1,4 @@
-"""What a rule is given: a snapshot, with the answers that many rules need."""
+"""What every rule is given: a snapshot, and the facts that several rules derive from it."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from envdoctor.probes.loader.names import DRIVER_LIBRARIES
 from envdoctor.probes.records import Library, Load, Order, Package, Step
 from envdoctor.snapshot.schema import Snapshot, import_probe
 from envdoctor.versions import Version, parse_version
+
+_DRIVER_ERRORS = [f"{name}: cannot open" for name in DRIVER_LIBRARIES]
+_DRIVER_SYMBOL = re.compile("undefined symbol: (nvml|cu[A-Z])")
 
 
 class Component(NamedTuple):
@@ -33,17 +36,30 @@ class Component(NamedTuple):
         return " ".join(filter(None, [self.record["distribution"] or self.label, self.record["version"]]))
 
     @property
+    def distribution(self) -> str:
+        """The name of the distribution that installed it, or an empty string."""
+        return self.record["distribution"] or ""
+
+    @property
+    def version(self) -> Version:
+        return parse_version(self.record["version"] or "")
+
+    @property
+    def built_for_cuda(self) -> Version:
+        return parse_version(self.record["cuda"] or "")
+
+    @property
     def probe(self) -> str:
         return import_probe(self.name) if self.kind == "import" else self.name
 
     @property
     def working_order(self) -> Order | None:
-        """What has to happen first, if it can't find its libraries alone."""
+        """The import order that supplies the libraries which it can't find alone, if there is one."""
         return next((order for order in self.record["orders"] if order["borrowed"]), None)
 
     @property
     def loads(self) -> list[Load]:
-        """Its loads in the order in which it gets furthest."""
+        """Its loads in the working order if it has one, and otherwise its loads when imported alone."""
         return self.working_order["loads"] if self.working_order else self.record["loads"]
 
     @property
@@ -52,14 +68,16 @@ class Component(NamedTuple):
 
     @property
     def everything(self) -> Affected:
+        """What breaks if it can't be loaded at all: itself and all of its backends."""
         return self.itself | Affected(tuple(self.record["backends"]))
 
     @property
     def on_gpu(self) -> Affected:
+        """What breaks if it can't use the GPU."""
         return Affected(tuple(self.record["gpu_backends"])) if self.record["backends"] else self.itself
 
     def name_for(self, affected: Affected) -> str:
-        """Its affected backends by name, unless that is all of them."""
+        """The names of its affected backends, or its own name if none or all of them are affected."""
         some = [name for name in self.record["backends"] if name in affected.backends]
         return listed(some) if some and some != self.record["backends"] else self.label
 
@@ -87,13 +105,12 @@ class Context:
 
     @cached_property
     def offered(self) -> list[str]:
+        """The backends that the installed packages provide."""
         return [name for component in self.packages.values() for name in component.record["backends"]]
 
     @cached_property
     def gpu_backends(self) -> tuple[str, ...]:
-        return tuple(
-            name for component in self.packages.values() for name in component.record["gpu_backends"]
-        )
+        return tuple(name for each in self.packages.values() for name in each.record["gpu_backends"])
 
     @cached_property
     def driver_users(self) -> Affected:
@@ -109,7 +126,10 @@ class Context:
 
     @cached_property
     def steps(self) -> dict[str, list[Step]]:
-        """By probe. A quick check sets the live probes aside, and other hardware all that used this driver."""
+        """The steps that count, by probe.
+
+        A quick check ignores the live probes. A check for other hardware ignores what used this driver.
+        """
         return {
             probe: [step for step in steps if not (self.hardware.imagined and _depends_on_driver(step))]
             for probe, steps in self.snapshot["steps"].items()
@@ -117,9 +137,12 @@ class Context:
         }
 
     def import_passed(self, component: Component) -> bool:
-        """Whether its live probe ran, and did all that needs no GPU."""
+        """Whether its live probe ran, and passed every step that needs no GPU."""
         steps = self.steps.get(component.probe, ())
         return bool(steps) and all(step["outcome"] == "passed" or Action.of(step).on_gpu for step in steps)
+
+    def has_failed_step(self, probe: str) -> bool:
+        return any(step["outcome"] != "passed" for step in self.steps.get(probe, ()))
 
     def owner_of(self, path: str | None) -> str | None:
         """The Python distribution that installed a file."""
@@ -127,37 +150,38 @@ class Context:
         return owner if owner in self.survey["distributions"] else None
 
     def library_name(self, path: str | None) -> str:
-        """Such as "libcudnn.so.8 (nvidia-cudnn-cu12)"."""
+        """A library's file name with its owner, such as "libcudnn.so.8 (nvidia-cudnn-cu12)"."""
         owner = self.survey["owners"].get(path or "")
         return file_name(path) + (f" ({owner})" if owner else "")
 
     def libraries(self, loads: list[Load], prefix: str) -> Iterator[tuple[str, Library, tuple[str, ...]]]:
-        """The libraries of some name that these loads keep, each with the backends that use it."""
+        """The loaded libraries whose names start with `prefix`, each with the backends that use it."""
         users: dict[str, dict[str, None]] = {}
         for load in loads:
-            for link in load["links"] if load["need"] != "attempt" or not load["problems"] else ():
+            if load["need"] == "attempt" and load["problems"]:
+                continue  # The package ignores the failure, and nothing stays loaded.
+            for link in load["links"]:
                 if link["path"] and file_name(link["name"]).startswith(prefix):
                     users.setdefault(link["path"], {}).update(dict.fromkeys(load["backends"]))
         known = self.survey["libraries"]
         return ((path, known[path], tuple(backends)) for path, backends in users.items() if path in known)
 
+    def versions(self, loads: list[Load], prefix: str) -> dict[str, Version]:
+        """The versions of the loaded libraries whose names start with `prefix`, by path."""
+        return {path: parse_version(each["version"] or "") for path, each, _ in self.libraries(loads, prefix)}
+
     def cuda_of(self, component: Component) -> Version:
-        """The CUDA runtime that is really loaded; where that is linked in, the one it was built with."""
-        built = parse_version(component.record["cuda"] or "")[:2]
-        runtimes = (
-            parse_version(each["version"] or "")
-            for _, each, _ in self.libraries(component.loads, "libcudart")
-        )
+        """The version of the CUDA runtime that it loads, or was built with if that is linked statically."""
+        built = component.built_for_cuda[:2]
+        runtimes = self.versions(component.loads, "libcudart").values()
         return next((version[:2] for version in runtimes if version and version[:1] == built[:1]), built)
 
 
 def _depends_on_driver(step: Step) -> bool:
-    """True also for an import that failed because the driver's library, or one of its functions, is absent."""
-    complaints = (*(f"{name}: cannot open" for name in DRIVER_LIBRARIES), "undefined symbol: nvml")
-    about_driver = any(each in step["error"] for each in complaints) or re.search(
-        "undefined symbol: cu[A-Z]", step["error"]
-    )
-    return Action.of(step).on_gpu or bool(about_driver)
+    """Whether a step used the GPU, or failed for lack of the driver's library or of a function in it."""
+    error = step["error"]
+    lacks_driver = any(each in error for each in _DRIVER_ERRORS) or _DRIVER_SYMBOL.search(error)
+    return Action.of(step).on_gpu or bool(lacks_driver)
 
 
 def _links_driver(load: Load) -> bool:

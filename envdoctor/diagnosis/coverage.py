@@ -8,12 +8,12 @@ from envdoctor.catalog.architectures import coverage, toolkit
 from envdoctor.probes.records import GpuCode
 from envdoctor.versions import Version, parse_version
 
-# The last two have PTX that would do, but the driver is older than it, or may not compile it.
+# In the last two cases the library has suitable PTX, but the driver is too old for it or may not compile it.
 Support = Literal["native", "jit", "none", "ptx-too-new", "jit-off"]
 
 
 def main_code(code: Sequence[GpuCode]) -> list[GpuCode]:
-    """The fatbins whose cubins span the most generations. The rest are extras for single architectures."""
+    """The fatbins whose cubins cover the most GPU generations. The others are extras for one architecture."""
     widest = max(map(_generations, code), default=0)
     main = [each for each in code if _generations(each) == widest]
     # nvcc's link step adds one fatbin without kernels, which has the others' cubin targets and no PTX.
@@ -30,7 +30,7 @@ def _generations(code: GpuCode) -> int:
 
 
 def targets_of(code: Sequence[GpuCode]) -> list[str]:
-    """Those that most of the main fatbins have, so without any stray kernel."""
+    """The targets that most of the main fatbins have. A target of only a few kernels is left out."""
     main = main_code(code)
     targets = dict.fromkeys(target for each in main for target in each["targets"])
     return [target for target in targets if _most(main, [target in each["targets"] for each in main])]
@@ -58,6 +58,6 @@ def support(
 
 
 def _most(code: Sequence[GpuCode], chosen: Sequence[bool]) -> bool:
-    return 2 * sum(each["fatbins"] for each, yes in zip(code, chosen) if yes) > sum(
-        each["fatbins"] for each in code
-    )
+    """Whether the chosen groups hold more than half of the fatbins."""
+    total = sum(each["fatbins"] for each in code)
+    return 2 * sum(each["fatbins"] for each, is_chosen in zip(code, chosen) if is_chosen) > total

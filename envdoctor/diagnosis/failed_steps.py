@@ -1,4 +1,4 @@
-"""Reads the cause out of a step that did not pass, and merges it with what the files have shown."""
+"""Finds the cause of a failed step, and merges it with the findings that came from reading files."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ _ENDINGS = {
 def merge_failure(
     findings: list[Finding], step: Step, failure: Finding, is_basic_gpu_work: bool = False
 ) -> None:
-    """Adds `failure`, the finding that the step gives by itself, unless one of `findings` accounts for it.
+    """Adds `failure`, the finding for a failed step, unless one of `findings` already explains it.
 
-    A finding that does becomes an error, and gets the step as evidence.
+    The finding that explains it becomes an error, and gets the step as evidence.
     """
     related = [
         each for each in findings if each.severity != "info" and each.affected.overlaps(failure.affected)
     ]
     errors = [each for each in related if each.severity == "error"]
-    # Something that is known to be broken may raise any error, which says nothing about its warnings.
+    # A backend that is known to be broken may raise any error, so its failure confirms no warning.
     is_expected = step["outcome"] == "failed" and _all_broken(errors, failure)
     causes = [each for each in (errors if is_expected else related) if each.id == failure.id]
     is_vague = Trait.VAGUE in FAULTS[failure.id].traits
-    # A cut library ends in SIGBUS, and some backends segfault where there is no driver.
+    # A known fault can also cause a crash: SIGBUS from a truncated library, or a segfault without a driver.
     is_crash = step["outcome"] == "killed" and FAULTS[failure.id].signal != step["status"]
     if (is_vague or is_crash) and _all_broken(errors, failure):
         causes += errors
@@ -62,7 +62,7 @@ def _confirmed(cause: Finding, step: Step, failure: Finding) -> Finding:
 
 
 def cause_of(step: Step) -> Finding:
-    """The cause of a failure, as far as the step alone tells it."""
+    """The cause of a failure, judged from the step alone."""
     if step["outcome"] in ("timeout", "flooded"):
         return from_catalog("host.hang")
     if step["outcome"] == "wrong":

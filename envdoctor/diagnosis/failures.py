@@ -29,22 +29,18 @@ class Failure(NamedTuple):
 
 
 def failures(context: Context, component: Component, loads: list[Load]) -> list[Failure]:
-    """Without those that the package swallows, and without the driver, which has rules of its own."""
-    found = [
-        (load, problem)
-        for load in loads
-        for problem in load["problems"]
-        if load["need"] != "attempt" and problem["name"] not in DRIVER_LIBRARIES
-    ]
+    """The component's problems, except those that it ignores. The driver's are left to the driver rules."""
     optional = False
     if component.kind == "import":
-        # Which compiled modules a package really loads, and what it loads for them, only its import tells.
+        # Only a real import shows which compiled modules a package loads, and what it preloads for them.
         if context.import_passed(component):
             return []
         optional = not context.steps.get(component.probe) and not all(load["problems"] for load in loads)
     return [
         Failure(component, load, problem, "warning" if optional or load["need"] == "feature" else "error")
-        for load, problem in found
+        for load in loads
+        for problem in load["problems"]
+        if load["need"] != "attempt" and problem["name"] not in DRIVER_LIBRARIES
     ]
 
 

@@ -13,8 +13,8 @@ from envdoctor.versions import Version, parse_version
 class Hardware(NamedTuple):
     gpus: tuple[Gpu, ...] = ()
     driver: Version = ()
-    reported_cuda: Version = ()  # The driver library's own word, which forward compatibility raises.
-    imagined: bool = False
+    reported_cuda: Version = ()  # What the driver's library reports. Forward compatibility raises it.
+    imagined: bool = False  # True if --gpu or --driver replaced what was found.
 
     @property
     def cuda(self) -> Version:
@@ -23,12 +23,12 @@ class Hardware(NamedTuple):
 
     @property
     def kinds(self) -> list[Gpu]:
-        """Eight of the same GPU are judged once."""
+        """The distinct GPUs, so that eight identical ones are judged once."""
         return list(dict.fromkeys(self.gpus))
 
 
 def hardware_of(snapshot: Snapshot, gpus: Sequence[str], driver: str | None) -> Hardware:
-    """Another GPU is in another machine, so it leaves the driver unknown. Another driver keeps the GPUs."""
+    """The hardware to judge for. With only --gpu the driver is unknown. With only --driver the GPUs stay."""
     found = _found(snapshot)
     if not gpus and not driver:
         return found

@@ -10,20 +10,20 @@ from envdoctor.catalog.libraries import TORCH_INDEXES, wheel_folder
 from envdoctor.findings import Fix
 from envdoctor.probes.records import Survey
 
-_WORTH_A_VARIABLE = 30  # Characters saved.
+_WORTH_A_VARIABLE = 30  # A common prefix goes in a shell variable if that saves this many characters.
 _CONDA_NAMES = {"torch": "pytorch", "onnxruntime-gpu": "onnxruntime"}
 
 
 class Installer:
     def __init__(self, survey: Survey, is_active: bool) -> None:
-        """Commands for the environment that is active in the user's shell need not name it."""
+        """If the environment `is_active` in the user's shell, commands need not name it."""
         self._is_active = is_active
         self._python = survey["python"]
         self._distributions = survey["distributions"]
         self.is_conda = self._python["installer"] not in ("pip", "uv")
 
     def from_conda(self, distribution: str | None) -> bool:
-        """A conda environment also holds packages that pip installed, and pip should change those."""
+        """Whether conda should change a distribution. A conda environment can also hold pip's packages."""
         record = self._distributions.get(distribution or "")
         return self.is_conda and (record is None or record["installer"] not in ("pip", "uv"))
 
@@ -34,22 +34,18 @@ class Installer:
         return self._pip("install", *_names(requirements), *options)
 
     def uninstall(self, *distributions: str) -> str:
-        return self._pip(
-            "uninstall", *([] if self._python["installer"] == "uv" else ["-y"]), *_names(distributions)
-        )
+        confirm = [] if self._python["installer"] == "uv" else ["-y"]
+        return self._pip("uninstall", *confirm, *_names(distributions))
 
     def conda_install(self, *specifications: str) -> str:
         prefix = self._python["prefix"]
-        where = (
-            []
-            if self._is_active and self._python["variables"].get("CONDA_PREFIX") == prefix
-            else ["-p", prefix]
-        )
+        is_default = self._is_active and self._python["variables"].get("CONDA_PREFIX") == prefix
+        where = [] if is_default else ["-p", prefix]
         conda = [self._python["installer"], "install", "-y", *where, "-c", "conda-forge"]
         return shlex.join([*conda, *_names(specifications)])
 
     def change(self, distribution: str, specifier: str) -> str:
-        """Moves an installed package to another version, with the tool that installed it."""
+        """The command that changes a package's version, with the tool that installed it."""
         install = self.conda_install if self.from_conda(distribution) else self.install
         return install(distribution + specifier)
 
@@ -69,22 +65,21 @@ class Installer:
 
     def _pip(self, verb: str, *arguments: str) -> str:
         python, variables = self._python["executable"], self._python["variables"]
-        if self._python["installer"] == "uv":  # It goes by this variable, and not by PATH.
+        if self._python["installer"] == "uv":  # uv chooses the environment by VIRTUAL_ENV, and not by PATH.
             is_default = self._is_active and variables.get("VIRTUAL_ENV") == self._python["prefix"]
             return shlex.join(["uv", "pip", verb, *([] if is_default else ["--python", python]), *arguments])
-        # A bare `pip` could be another environment's.
-        return shlex.join(
-            [os.path.basename(python) if self._is_active else python, "-m", "pip", verb, *arguments]
-        )
+        # A bare `pip` could belong to another environment.
+        program = os.path.basename(python) if self._is_active else python
+        return shlex.join([program, "-m", "pip", verb, *arguments])
 
 
 def _names(requirements: Iterable[str]) -> list[str]:
-    """A name from a stranger's snapshot must not pass for an option."""
+    """The requirements without leading dashes, so that a name in an untrusted snapshot can't be an option."""
     return [requirement.lstrip("-") for requirement in requirements]
 
 
 def prepend(variable: str, paths: Iterable[str]) -> str:
-    """Leaves no empty entry, which would put the working folder on the path. A long common prefix stands once."""
+    """A command that puts `paths` first in a variable, with no empty entry (that is the working folder)."""
     entries, old = list(dict.fromkeys(paths)), f'"${{{variable}:+:${variable}}}"'
     common = os.path.dirname(os.path.commonprefix(entries))  # noqa: RUF071 (they may not be absolute)
     if len(common) * (len(entries) - 1) < _WORTH_A_VARIABLE:
@@ -99,7 +94,7 @@ def without_folder(variable: str, value: str, folder: str) -> str:
 
 
 def off_the_path(variables: Mapping[str, str], library: str) -> list[Fix]:
-    """The fix for a library that gets loaded because of LD_LIBRARY_PATH, if it does."""
+    """The fix that takes a library's folder off LD_LIBRARY_PATH, or none if it is not there."""
     folder, value = os.path.dirname(library), variables.get("LD_LIBRARY_PATH", "")
     if folder not in [entry.rstrip("/") for entry in value.split(":")]:
         return []

@@ -51,7 +51,7 @@ RULES = (
 
 
 def judge(context: Context) -> list[Finding]:
-    """Errors first, and among findings of one severity the root cause first."""
+    """All findings: errors first, and within one severity the root cause first."""
     findings: list[Finding] = []
     crashes: list[Finding] = []
     for rule in RULES:
@@ -87,19 +87,18 @@ def _guarded(rule: str, crashes: list[Finding]) -> Iterator[None]:
 
 
 def _with_dependents(context: Context, found: Finding) -> Finding:
-    """A fault also breaks whatever imports or needs the broken part."""
+    """The finding, extended to whatever imports or needs the broken part."""
     affected = found.affected
     for component in context.components:
         if set(component.record["imports"] or ()) & set(affected.modules):
             affected |= component.everything
     needing = (name for name, each in BACKENDS.items() if set(each.needs) & set(affected.backends))
-    return replace(
-        found, affected=affected | Affected(tuple(name for name in needing if name in context.offered))
-    )
+    affected |= Affected(tuple(name for name in needing if name in context.offered))
+    return replace(found, affected=affected)
 
 
 def _completed(context: Context, found: Finding) -> Finding:
-    """Adds the packages and files that it breaks, the broken module's own package first."""
+    """The finding with the packages and files that it breaks. The broken module's own package comes first."""
     affected = found.affected
     broken = [each for each in context.components if each.everything.overlaps(affected)]
     broken.sort(key=lambda each: each.name not in affected.modules[:1])

@@ -65,7 +65,7 @@ class Report:
 
     @property
     def required(self) -> list[str]:
-        """Whatever the command names: backends, imports, models and plugins."""
+        """Everything that the command names: backends, imports, models and plugins."""
         preflight = self.snapshot["preflight"]
         files = [*preflight["models"], *preflight["plugins"]] if preflight else []
         return [*self.context.criteria["require"], *self.context.survey["imports"], *files]
@@ -78,9 +78,7 @@ class Report:
             name: self.backends[name].status for name in backends if not self.usable(name)
         }
         for name in self.required[len(backends) :]:
-            failed = any(
-                step["outcome"] != "passed" for step in self.context.steps.get(import_probe(name), ())
-            )
+            failed = self.context.has_failed_step(import_probe(name))
             if failed or any(self._breaks(each, name) for each in self.errors):
                 unmet.setdefault(name, "not usable")
         return unmet
@@ -89,16 +87,15 @@ class Report:
         return any(name in found.backends or self._breaks(found, name) for name in self.required)
 
     def _breaks(self, found: Finding, name: str) -> bool:
-        """If the command requires some runtimes, a model need not suit the others."""
+        """Whether a finding breaks a module or file. A model has to work only in the required runtimes."""
         runtimes = {each for each in self.context.criteria["require"] if BACKENDS[each].runs_models}
         is_for_other_runtimes = runtimes and found.backends and runtimes.isdisjoint(found.backends)
         return name in found.affected.modules or (name in found.affected.files and not is_for_other_runtimes)
 
     @property
     def passed(self) -> bool:
-        return (
-            self.is_complete and not self.unmet and bool(self.context.criteria["require"] or not self.errors)
-        )
+        ignores_errors = bool(self.context.criteria["require"])  # Then only what is required counts.
+        return self.is_complete and not self.unmet and (ignores_errors or not self.errors)
 
     @property
     def exit_status(self) -> int:

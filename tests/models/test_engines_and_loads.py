@@ -37,7 +37,7 @@ def test_inspect_tells_an_engine_by_its_header_whatever_its_name(tmp_path):
 
 
 def test_an_old_header_has_no_version(tmp_path):
-    assert "does not tell" in inspect(engine(tmp_path, 10, 3, 0, 26, tag=b"ptrt")).text("model.engine")
+    assert "does not give" in inspect(engine(tmp_path, 10, 3, 0, 26, tag=b"ptrt")).text("model.engine")
 
 
 @pytest.mark.parametrize("content", [b"", b"ftrt", ULTRALYTICS, b"\xff\xff\xff\x7f{", b"x" * 99])

@@ -63,8 +63,8 @@ def test_a_healthy_machine(on_machine, tmp_path):
     ("machine", "fault", "text"),
     [
         ({"STANDIN_CUDA_INIT": 34}, "driver.stub-library", "stub"),
-        ({"STANDIN_CUDA_INIT": 803}, "driver.version-mismatch", "out of step"),
-        ({"STANDIN_CUDA_INIT": 999, "STANDIN_NVML_INIT": 18}, "driver.version-mismatch", "out of step"),
+        ({"STANDIN_CUDA_INIT": 803}, "driver.version-mismatch", "differ in version"),
+        ({"STANDIN_CUDA_INIT": 999, "STANDIN_NVML_INIT": 18}, "driver.version-mismatch", "differ in version"),
         ({"STANDIN_NVML_INIT": 18}, "driver.version-mismatch", "CUDA works"),
         ({"STANDIN_CUDA_INIT": 804}, "driver.forward-compat", "GeForce"),
         ({"STANDIN_CUDA_INIT": 802}, "driver.not-ready", "802"),

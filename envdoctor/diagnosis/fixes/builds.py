@@ -1,9 +1,9 @@
-"""Fixes that swap a package for a build that fits, as the resolver picks it."""
+"""Fixes that replace a package with a build that fits, as chosen by the resolver."""
 
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING, Iterable, Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from envdoctor.catalog.drivers import driver_text
 from envdoctor.catalog.packages import PACKAGES
@@ -37,29 +37,24 @@ def installed_in(context: Context) -> dict[str, Installed]:
     for component in context.packages.values():
         package = component.record
         if package["distribution"] and package["version"]:
-            is_cpu_torch = (
-                component.name.startswith("torch")
-                and component.name != "torch_tensorrt"
-                and not package["cuda"]
-            )
-            version = package["version"].partition("+")[0] + "+cpu" if is_cpu_torch else package["version"]
-            installed[package["distribution"]] = Installed(version, parse_version(package["cuda"] or "")[:2])
+            is_torch = component.name.startswith("torch") and component.name != "torch_tensorrt"
+            version = package["version"]
+            if is_torch and not package["cuda"]:
+                version = version.partition("+")[0] + "+cpu"
+            installed[package["distribution"]] = Installed(version, component.built_for_cuda[:2])
     return installed
 
 
 def other_builds(
-    context: Context, components: Iterable[Component], needs: Sequence[str] = (), only_if_better: bool = False
+    context: Context, components: Sequence[Component], needs: Sequence[str] = (), only_if_better: bool = False
 ) -> list[Fix]:
-    """Other builds of `components`, and `needs` installed. Empty for packages that the resolver does not know.
+    """Fixes that replace `components` and install `needs`. Empty if the resolver does not know them.
 
-    `only_if_better` is for a build that works: another one with a drawback would be no gain.
+    With `only_if_better`, the installed build works, so a replacement that has a drawback is not offered.
     """
     from envdoctor.resolver import Conflict, package_of, resolve
 
-    components = list(components)
-    rejected = list(
-        filter(None, (package_of(each.record["distribution"] or each.name) for each in components))
-    )
+    rejected = [package for each in components if (package := package_of(each.distribution or each.name))]
     if not rejected and not needs:
         return []
     answer = resolve(needs, platform_of(context), installed_in(context), rejected)
@@ -69,17 +64,13 @@ def other_builds(
         return [Fix(" ".join(map(sentence, [answer.summary, *answer.remedies[:1]]))), find_an_image(context)]
     if not answer.pins:
         return []
-    from_conda = [each for each in components if context.installer.from_conda(each.record["distribution"])]
+    from_conda = [each for each in components if context.installer.from_conda(each.distribution)]
     if any(_conda_build(each) and context.cuda_of(each)[:1] != answer.cuda[:1] for each in from_conda):
         return [_move_in_conda(context, answer.cuda[0])]
     changes = [f"{name} {version}" for name, version in answer.versions.items() if _is_pinned(name, answer)]
     cuda = f" for CUDA {dotted(answer.cuda)}" if answer.cuda else ""
-    return [
-        Fix(
-            " ".join([f"Install {listed(changes)}{cuda}.", *map(sentence, answer.caveats)]),
-            _command(context, answer),
-        )
-    ]
+    description = " ".join([f"Install {listed(changes)}{cuda}.", *map(sentence, answer.caveats)])
+    return [Fix(description, _command(context, answer))]
 
 
 def find_an_image(context: Context) -> Fix:
@@ -95,11 +86,9 @@ def _conda_build(component: Component) -> str:
 
 
 def _move_in_conda(context: Context, cuda: int) -> Fix:
-    """The tables are of wheels. conda-forge's builds differ, so only their CUDA is chosen here."""
-    packages = (each for each in context.packages.values() if _conda_build(each))
-    builds = [
-        _conda_build(each) for each in packages if context.installer.from_conda(each.record["distribution"])
-    ]
+    """The fix for a conda environment. It pins only CUDA, because our tables describe wheels."""
+    packages = (each for each in context.packages.values() if context.installer.from_conda(each.distribution))
+    builds = filter(None, map(_conda_build, packages))
     command = context.installer.conda_install(*builds, f"cuda-version={cuda}")
     return Fix(f"Install conda-forge's builds for CUDA {cuda}.", f"CONDA_OVERRIDE_CUDA={cuda} {command}")
 
@@ -115,6 +104,6 @@ def _command(context: Context, plan: Plan) -> str:
     steps = [context.installer.uninstall(*remove)] if remove else []
     steps.append(context.installer.install(*plan.pins, index=plan.index_url))
     wheels = [pin for pin in plan.pins if pin.startswith(("nvidia-", "tensorrt"))]
-    if wheels and "onnxruntime-gpu" in plan.versions:  # The others find NVIDIA's wheels by themselves.
+    if wheels and "onnxruntime-gpu" in plan.versions:  # Other backends find NVIDIA's wheels by themselves.
         steps.append(context.installer.put_on_path(wheels))
     return " && ".join(steps)

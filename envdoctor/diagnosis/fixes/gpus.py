@@ -14,7 +14,7 @@ _DISPLAY_CARDS = ("geforce", "workstation")
 
 
 def use_other_gpus(context: Context, unfit: Collection[Gpu]) -> list[Fix]:
-    """Nothing if the newest GPU is among the unfit: nobody wants to give that one up."""
+    """A fix that hides the `unfit` GPUs. Empty if the newest GPU is unfit, since users want that one."""
     gpus = context.hardware.gpus
     if max(gpus, key=lambda gpu: gpu.sm) in unfit:
         return []

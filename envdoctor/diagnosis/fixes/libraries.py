@@ -36,28 +36,20 @@ def provide_libraries(
         yield Fix(f"Install {owner} again.", context.installer.reinstall(owner))
         return
     if any("/" in name for name in absent):  # The package's own files are gone.
-        yield Fix(
-            f"Install {component.label} again.",
-            context.installer.reinstall(component.record["distribution"] or ""),
-        )
+        yield Fix(f"Install {component.label} again.", context.installer.reinstall(component.distribution))
         return
-    # Two majors of CUDA or TensorRT in one environment overwrite each other's files, so moving is safer.
+    # Two major versions of CUDA or TensorRT overwrite each other's files, so another build is offered first.
     tensorrt = next((major_of(name) for name in absent if name.startswith("libnvinfer")), None)
     if tensorrt and component.name != "tensorrt":
         moves = other_builds(
-            context, [], [f"tensorrt=={tensorrt}.*", component.record["distribution"] or component.name]
+            context, [], [f"tensorrt=={tensorrt}.*", component.distribution or component.name]
         )
     else:
-        peers = {
-            context.cuda_of(each)[:1]
-            for each in context.packages.values()
-            if each.record["gpu_backends"] and each is not component
-        }
-        moves = other_builds(context, [component]) if cuda and peers - {(), (cuda,)} else []
-    works = [fix for fix in moves[:1] if fix.command]
-    yield from works
-    yield from _install(context, component, absent, folders, cuda)
-    yield from () if works else moves
+        others = (each for each in context.packages.values() if each is not component)
+        in_use = {context.cuda_of(each)[:1] for each in others if each.record["gpu_backends"]}
+        moves = other_builds(context, [component]) if cuda and in_use - {(), (cuda,)} else []
+    installs = _install(context, component, absent, folders, cuda)
+    yield from [moves[0], *installs] if moves and moves[0].command else [*installs, *moves]
 
 
 def _install(
@@ -65,7 +57,7 @@ def _install(
 ) -> Iterator[Fix]:
     wheels = {name: _wheel(context, component, name, cuda) for name in absent}
     from_conda = [conda_for_library(name, cuda) for name in absent]
-    if context.installer.from_conda(component.record["distribution"]) and all(from_conda):
+    if context.installer.from_conda(component.distribution) and all(from_conda):
         specifications = dict.fromkeys(each for group in from_conda for each in group)
         yield Fix("Install them.", context.installer.conda_install(*specifications))
     elif any(wheels.values()):
@@ -75,24 +67,19 @@ def _install(
         yield Fix("Install NVIDIA's wheels, and put them on the search path.", command)
     unknown = [name for name, wheel in wheels.items() if not wheel]
     if unknown and all(name in _SYSTEM_PACKAGES for name in unknown):
-        yield Fix(
-            "On Debian or Ubuntu, as root:",
-            f"apt-get install {' '.join(_SYSTEM_PACKAGES[name] for name in unknown)}",
-        )
+        packages = " ".join(_SYSTEM_PACKAGES[name] for name in unknown)
+        yield Fix("On Debian or Ubuntu, as root:", f"apt-get install {packages}")
     elif unknown:
         yield Fix(f"Install the package that has {listed(unknown)}, or put its folder on LD_LIBRARY_PATH.")
 
 
 def _wheel(context: Context, component: Component, library: str, cuda: int | None) -> str | None:
-    """Narrowed where the newest of a major would not do."""
+    """The requirement that installs a library. It is narrowed where the newest release won't work."""
     wheel = wheel_for_library(library, cuda) or ""
     name = wheel.partition("=")[0]
     if name.endswith("-libs") and component.name == "tensorrt" and component.record["version"]:
         return f"{name}=={component.record['version']}"
-    if (
-        "cudnn" in name
-        and wheel.endswith("==9.*")
-        and any(gpu.sm < cudnn_min_sm((9, 11)) for gpu in context.hardware.gpus)
-    ):
+    has_old_gpu = any(gpu.sm < cudnn_min_sm((9, 11)) for gpu in context.hardware.gpus)
+    if "cudnn" in name and wheel.endswith("==9.*") and has_old_gpu:
         return f"{name}==9.10.*"
     return wheel or None

@@ -1,1 +1,1 @@
-"""A module for each kind of fault. Its `judge(context)` yields findings."""
+"""One module for each kind of fault. Its `judge(context)` yields findings."""

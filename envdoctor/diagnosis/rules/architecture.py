@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from envdoctor.catalog.architectures import (
-    cuda_min_sm,
-    cudnn_min_sm,
-)
+from envdoctor.catalog.architectures import cuda_min_sm, cudnn_min_sm
 from envdoctor.catalog.gpus import Gpu
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.coverage import Support, support, targets_of
@@ -17,21 +14,13 @@ from envdoctor.diagnosis.rules.tensorrt import unsupported_gpus
 from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding, note
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.records import Library
-from envdoctor.versions import dotted, parse_version
+from envdoctor.versions import dotted
 
-_VERDICTS: dict[Support, tuple[str, Severity, str]] = {
-    "none": ("arch.no-kernel-image", "error", "has no kernels for {}"),
-    "jit-off": (
-        "arch.no-kernel-image",
-        "error",
-        "has only PTX for {}, and CUDA_DISABLE_PTX_JIT forbids compiling it",
-    ),
-    "ptx-too-new": (
-        "driver.ptx-too-new",
-        "error",
-        "has only PTX for {}, and the driver is too old to compile it",
-    ),
-    "jit": ("arch.jit-only", "warning", "has only PTX for {}, so its first start can take many minutes"),
+_VERDICTS: dict[Support, tuple[str, str]] = {
+    "none": ("arch.no-kernel-image", "has no kernels for {}"),
+    "jit-off": ("arch.no-kernel-image", "has only PTX for {}, and CUDA_DISABLE_PTX_JIT forbids compiling it"),
+    "ptx-too-new": ("driver.ptx-too-new", "has only PTX for {}, and the driver is too old to compile it"),
+    "jit": ("arch.jit-only", "has only PTX for {}, so its first start can take many minutes"),
 }
 
 
@@ -45,58 +34,46 @@ def judge(context: Context) -> Iterator[Finding]:
             if path not in kernel_libraries(context, component):
                 summary = f"{file_name(path)} has no GPU code that can be read, so {backend}'s kernels were not judged"
                 yield note("arch.unknown", summary, Affected((backend,)))
-        # NVIDIA's libraries hold code for single architectures, and dummies, so their versions are judged.
+        # NVIDIA's libraries hold placeholders and code for single architectures, so we judge them by version.
         if component.record["gpu_backends"] and not any(each.severity == "error" for each in own):
             yield from _dropped_by_nvidia(context, component)
 
 
 def kernel_libraries(context: Context, component: Component) -> dict[str, Affected]:
-    """A backend's own library of kernels, or all that the user named. Each with what counts on it."""
+    """The libraries whose GPU code is judged, each with what depends on it.
+
+    For a backend that is its library of kernels. For an import or a file it is every library inside.
+    """
     paths: dict[str, Affected]
     if component.kind == "package":
         paths = {path: Affected((backend,)) for backend, path in component.record["kernels"].items()}
     else:
         home = component.record["path"] or ""
-        inside = (
-            path
-            for path, _, _ in context.libraries(component.loads, "")
-            if path == home or path.startswith(f"{home}/")
-        )
+        loaded = (path for path, _, _ in context.libraries(component.loads, ""))
+        inside = (path for path in loaded if path == home or path.startswith(f"{home}/"))
         paths = dict.fromkeys(inside, component.on_gpu)
     libraries = context.survey["libraries"]
     return {path: users for path, users in paths.items() if path in libraries and libraries[path]["gpu_code"]}
 
 
 def support_of(context: Context, component: Component, library: Library, gpu: Gpu) -> Support:
-    return support(
-        library["gpu_code"], gpu.sm, context.cuda_of(component), context.hardware.cuda, context.variables
-    )
+    cuda = context.cuda_of(component)
+    return support(library["gpu_code"], gpu.sm, cuda, context.hardware.cuda, context.variables)
 
 
 def _own_kernels(context: Context, component: Component) -> Iterator[Finding]:
     for path, affected in kernel_libraries(context, component).items():
         library = context.survey["libraries"][path]
-        for verdict, (fault, severity, complaint) in _VERDICTS.items():
-            gpus = [
-                gpu
-                for gpu in context.hardware.kinds
-                if support_of(context, component, library, gpu) == verdict
-            ]
+        who = component.title if component.kind == "package" else file_name(path)
+        evidence = f"{context.library_name(path)} has code for {listed(targets_of(library['gpu_code']))}."
+        verdicts = {gpu: support_of(context, component, library, gpu) for gpu in context.hardware.kinds}
+        for verdict, (fault, complaint) in _VERDICTS.items():
+            gpus = [gpu for gpu in verdicts if verdicts[gpu] == verdict]
             if gpus:
-                who = component.title if component.kind == "package" else file_name(path)
+                severity: Severity = "warning" if verdict == "jit" else "error"
                 summary = f"{who} {complaint.format(listed(gpu.label for gpu in gpus))}"
-                evidence = (
-                    f"{context.library_name(path)} has code for {listed(targets_of(library['gpu_code']))}."
-                )
-                yield finding(
-                    severity,
-                    fault,
-                    summary,
-                    affected,
-                    evidence,
-                    *_kernel_fixes(context, component, verdict, gpus),
-                    files=[path],
-                )
+                fixes = _kernel_fixes(context, component, verdict, gpus)
+                yield finding(severity, fault, summary, affected, evidence, *fixes, files=[path])
 
 
 def _kernel_fixes(context: Context, component: Component, verdict: Support, gpus: list[Gpu]) -> Iterator[Fix]:
@@ -121,8 +98,7 @@ def _dropped_by_nvidia(context: Context, component: Component) -> Iterator[Findi
     cuda = context.cuda_of(component)
     runtime = f"CUDA {dotted(cuda)}"
     floors = {runtime: (cuda_min_sm(cuda) or 0) if cuda else 0}
-    for _, library, _ in context.libraries(component.loads, "libcudnn.so"):
-        version = parse_version(library["version"] or "")
+    for version in context.versions(component.loads, "libcudnn.so").values():
         floors[f"cuDNN {dotted(version[:2])}"] = cudnn_min_sm(version)
     for product, floor in floors.items():
         gpus = [gpu for gpu in context.hardware.kinds if gpu.sm < floor]
@@ -130,13 +106,8 @@ def _dropped_by_nvidia(context: Context, component: Component) -> Iterator[Findi
             summary = f"{component.title} uses {product}, which does not support {listed(gpu.label for gpu in gpus)}"
             older = [] if product == runtime else _older_cudnn(context, component)
             fixes = (*use_other_gpus(context, gpus), *(older or other_builds(context, [component])))
-            yield error(
-                "arch.unsupported-by-toolkit",
-                summary,
-                component.on_gpu,
-                f"It needs sm_{floor} or newer.",
-                *fixes,
-            )
+            evidence = f"It needs sm_{floor} or newer."
+            yield error("arch.unsupported-by-toolkit", summary, component.on_gpu, evidence, *fixes)
             return
 
 

@@ -1,4 +1,4 @@
-"""Whether the cuDNN that a package loads is one copy, and new enough for it."""
+"""Whether all parts of the cuDNN that a package loads come from one copy, which is new enough."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from envdoctor.phrases import file_name
 from envdoctor.probes.records import Load
 from envdoctor.versions import Version, dotted, parse_version
 
+_FAULT = "cudnn.version-mismatch"
 _PIN = re.compile(r"nvidia-cudnn-cu\d+[^;]*?[>=]=(\d+\.\d+)")
 
 
@@ -22,10 +23,7 @@ def judge(context: Context) -> Iterator[Finding]:
 
 
 def cudnn_findings(context: Context, component: Component, loads: list[Load]) -> Iterator[Finding]:
-    parts = {
-        path: parse_version(library["version"] or "")[:3]
-        for path, library, _ in context.libraries(loads, "libcudnn")
-    }
+    parts = {path: version[:3] for path, version in context.versions(loads, "libcudnn").items()}
     if parts:
         main = next(iter(parts))
         yield from _mixed(context, component, main, parts)
@@ -38,46 +36,29 @@ def _mixed(context: Context, component: Component, main: str, parts: dict[str, V
         return
     # The same release from another folder may still be a build for another CUDA.
     severity: Severity = "warning" if all(parts[path] == parts[main] != () for path in strays) else "error"
-    evidence = tuple(
+    evidence = (
         f"{file_name(path)} is {dotted(parts[path]) or 'unknown'}, from {os.path.dirname(path)}."
         for path in (main, strays[0])
     )
     summary = f"{component.name} loads the parts of cuDNN from different copies"
-    fixes = tuple(off_the_path(context.variables, strays[0])) or (
-        Fix("Keep one copy of cuDNN: remove the other from the system."),
-    )
-    yield finding(
-        severity,
-        "cudnn.version-mismatch",
-        summary,
-        component.on_gpu,
-        *evidence,
-        *fixes,
-        files=(main, *strays),
-    )
+    remove = Fix("Keep one copy of cuDNN: remove the other from the system.")
+    fixes = off_the_path(context.variables, strays[0]) or [remove]
+    yield finding(severity, _FAULT, summary, component.on_gpu, *evidence, *fixes, files=(main, *strays))
 
 
 def _older_than_built_for(
     context: Context, component: Component, path: str, loaded: Version
 ) -> Iterator[Finding]:
-    """cuDNN is compatible backwards within a major, and torch and TensorFlow refuse one older than their own."""
-    built = max(
-        (parse_version(pin[1]) for pin in map(_PIN.match, component.record["requires"]) if pin), default=()
-    )
+    """A finding if cuDNN is older than the package was built with, which torch and TensorFlow refuse."""
+    pins = filter(None, map(_PIN.match, component.record["requires"]))
+    built = max((parse_version(pin[1]) for pin in pins), default=())
     if loaded[:1] != built[:1] or not () < loaded[:2] < built:
         return
     owner = context.owner_of(path)
     upgrade = context.installer.change(owner, f">={dotted(built)},<{built[0] + 1}") if owner else None
-    fixes = tuple(off_the_path(context.variables, path)) or (
-        Fix(f"Install cuDNN {dotted(built)} or newer.", upgrade),
-    )
+    fixes = off_the_path(context.variables, path) or [
+        Fix(f"Install cuDNN {dotted(built)} or newer.", upgrade)
+    ]
     summary = f"{component.title} is built with cuDNN {dotted(built)}, and loads {dotted(loaded)}"
-    yield error(
-        "cudnn.version-mismatch",
-        summary,
-        component.on_gpu,
-        f"The file is {path}.",
-        *fixes,
-        packages=[owner],
-        files=[path],
-    )
+    evidence = f"The file is {path}."
+    yield error(_FAULT, summary, component.on_gpu, evidence, *fixes, packages=[owner], files=[path])

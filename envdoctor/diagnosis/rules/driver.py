@@ -38,13 +38,10 @@ class _Machine(NamedTuple):
 
     @property
     def drop_library(self) -> list[Fix]:
-        """For a stub or a compatibility driver that LD_LIBRARY_PATH puts before the machine's own."""
+        """The fix for a stub or a compatibility driver that LD_LIBRARY_PATH puts before the real driver."""
         path = self.cuda["path"] or ""
-        return (
-            off_the_path(self.context.variables, path)
-            if self.cuda["status"] == _STUB or "compat" in path
-            else []
-        )
+        is_substitute = self.cuda["status"] == _STUB or "compat" in path
+        return off_the_path(self.context.variables, path) if is_substitute else []
 
 
 def judge(context: Context) -> Iterator[Finding]:
@@ -59,9 +56,10 @@ def judge(context: Context) -> Iterator[Finding]:
         return
     yield from _lacks_functions(context)
     if nvml and nvml["status"] == _NVML_MISMATCH:
-        summary = "NVML and the kernel module are out of step: CUDA works, but nvidia-smi and NCCL fail"
-        evidence = (f"NVML is {nvml['path']}.",)
-        yield warning("driver.version-mismatch", summary, context.driver_users, *evidence, _REBOOT)
+        summary = "NVML and the kernel module differ in version: CUDA works, but nvidia-smi and NCCL fail"
+        yield warning(
+            "driver.version-mismatch", summary, context.driver_users, f"NVML is {nvml['path']}.", _REBOOT
+        )
 
 
 def _library_unloadable(machine: _Machine) -> Finding | None:
@@ -69,28 +67,20 @@ def _library_unloadable(machine: _Machine) -> Finding | None:
     if not message:
         return None
     if "No such file" not in message:
-        return error(
-            "loader.bad-elf",
-            "The driver's library can't be loaded",
-            message,
-            Fix("Install the driver again."),
-        )
+        fix = Fix("Install the driver again.")
+        return error("loader.bad-elf", "The driver's library can't be loaded", message, fix)
     for path in context.survey["copies"].get("libcuda.so.1", []):
         is_the_real_one = file_name(path) == "libcuda.so.1" and "/stubs/" not in path and "compat" not in path
         if is_the_real_one and machine.has_kernel_module:
-            fix = Fix(
-                "Put its folder on the search path.", prepend("LD_LIBRARY_PATH", [os.path.dirname(path)])
-            )
-            return error(
-                "loader.missing-library", "The driver's library is off the search path", f"It is {path}.", fix
-            )
+            summary, folder = "The driver's library is off the search path", os.path.dirname(path)
+            fix = Fix("Put its folder on the search path.", prepend("LD_LIBRARY_PATH", [folder]))
+            return error("loader.missing-library", summary, f"It is {path}.", fix)
     capabilities = context.variables.get("NVIDIA_DRIVER_CAPABILITIES")
     if machine.gpus and capabilities and not {"compute", "all"} & set(capabilities.split(",")):
         evidence = f"NVIDIA_DRIVER_CAPABILITIES is {capabilities}, which leaves out `compute`."
         fix = Fix("Start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility.")
-        return error(
-            "container.no-gpu-runtime", "The container has the GPU, but not CUDA's library", evidence, fix
-        )
+        summary = "The container has the GPU, but not CUDA's library"
+        return error("container.no-gpu-runtime", summary, evidence, fix)
     return None
 
 
@@ -98,16 +88,15 @@ def _library_refused(machine: _Machine) -> Finding | None:
     status, library, drop = machine.cuda["status"], machine.library, machine.drop_library
     if status == _STUB:
         fixes = drop or [Fix("Stubs are for linking. Remove the link to it, and use the driver's own.")]
-        return error(
-            "driver.stub-library", "The toolkit's stub is loaded in place of the driver", library, *fixes
-        )
+        summary = "The toolkit's stub is loaded in place of the driver"
+        return error("driver.stub-library", summary, library, *fixes)
     if status == _NOT_FORWARD_COMPATIBLE:
         summary = "A forward-compatibility driver is loaded, and this GPU refuses it"
         evidence = "Forward compatibility works on data center GPUs, never on a GeForce."
         fix = Fix("Upgrade the machine's driver, or use a build for its CUDA.")
         return error("driver.forward-compat", summary, library, evidence, *drop, fix)
     if status == _MISMATCH or machine.nvml_status == _NVML_MISMATCH:
-        summary = "The driver's library and kernel module are out of step"
+        summary = "The driver's library and kernel module differ in version"
         evidence = f"The loaded kernel module is {machine.host['kernel_module'] or 'of another version'}."
         return error("driver.version-mismatch", summary, library, evidence, *drop, _REBOOT)
     return None
@@ -124,9 +113,8 @@ def _gpus_withheld(machine: _Machine) -> Finding | None:
     visible, count = machine.context.variables.get("CUDA_VISIBLE_DEVICES"), len(gpus or host["device_nodes"])
     if visible is not None and count:
         evidence = f"It is {visible!r}, and the machine has {counted(count, 'GPU')}, numbered from 0."
-        fix = Fix(
-            "Show every GPU. Under a scheduler, ask for one in the job instead.", "unset CUDA_VISIBLE_DEVICES"
-        )
+        advice = "Show every GPU. Under a scheduler, ask for one in the job instead."
+        fix = Fix(advice, "unset CUDA_VISIBLE_DEVICES")
         return error("driver.hidden-devices", "CUDA_VISIBLE_DEVICES hides every GPU", evidence, fix)
     if gpus and all(gpu["mig_instances"] == [] for gpu in gpus):
         fix = Fix("Create an instance, or turn MIG off.", "sudo nvidia-smi -mig 0")
@@ -137,18 +125,14 @@ def _gpus_withheld(machine: _Machine) -> Finding | None:
 def _not_passed_in(machine: _Machine) -> Finding | None:
     host, context = machine.host, machine.context
     on_host = host["kernel_module"] or host["pci_gpus"] or host["platform"] == "jetson"
-    if (
-        not host["container"]
-        or not on_host
-        or machine.gpus
-        or (host["device_nodes"] and machine.cuda["path"])
-    ):
+    is_passed_in = machine.gpus or (host["device_nodes"] and machine.cuda["path"])
+    if not host["container"] or not on_host or is_passed_in:
         return None
     evidence = ["The machine has an NVIDIA GPU or driver, but this container can't reach it."]
     if context.variables.get("NVIDIA_VISIBLE_DEVICES") in ("", "none", "void"):
         evidence.append(f"NVIDIA_VISIBLE_DEVICES is {context.variables['NVIDIA_VISIBLE_DEVICES']!r}.")
     ask = Fix("Start it with the GPUs: `docker run --gpus all`, or a nvidia.com/gpu limit in Kubernetes.")
-    # The check of an image has asked for them already.
+    # When envdoctor checks an image, it has already asked the engine for the GPUs.
     fixes = FAULTS["container.no-gpu-runtime"].remedies if context.snapshot["image"] else (ask,)
     return error("container.no-gpu-runtime", "The GPU was not passed into this container", *evidence, *fixes)
 
@@ -170,17 +154,12 @@ def _no_driver(machine: _Machine) -> Finding | None:
 
 
 def _for_cpu_users(context: Context) -> Iterator[Fix]:
-    tensorflow = context.packages["tensorflow"].record if "tensorflow" in context.gpu_backends else None
-    if (
-        tensorflow
-        and tensorflow["distribution"] == "tensorflow"
-        and not context.installer.from_conda("tensorflow")
-    ):
-        swap = (
-            context.installer.uninstall("tensorflow"),
-            context.installer.install(f"tensorflow-cpu=={tensorflow['version']}"),
-        )
-        yield Fix("If you mean to run TensorFlow on the CPU, install its CPU build.", " && ".join(swap))
+    tensorflow, installer = context.packages.get("tensorflow"), context.installer
+    is_gpu_wheel = "tensorflow" in context.gpu_backends and not installer.from_conda("tensorflow")
+    if tensorflow and tensorflow.distribution == "tensorflow" and is_gpu_wheel:
+        install = installer.install(f"tensorflow-cpu=={tensorflow.record['version']}")
+        command = f"{installer.uninstall('tensorflow')} && {install}"
+        yield Fix("If you mean to run TensorFlow on the CPU, install its CPU build.", command)
     on_cpu = [f"--require {name}" for name in context.offered if name.endswith("-cpu")]
     yield Fix(f"If you mean to use the CPU, say so with {next(iter(on_cpu), '--ignore driver.missing')}.")
 
@@ -188,13 +167,9 @@ def _for_cpu_users(context: Context) -> Iterator[Fix]:
 def _driver_fails(machine: _Machine) -> Finding:
     status = machine.cuda["status"]
     if status in (0, _NO_DEVICE, _INVALID_DEVICE):
-        fixes = (
-            Fix("Under a scheduler, ask for a GPU in the job, as with Slurm's --gpus=1."),
-            Fix(
-                "See what `nvidia-smi` and `dmesg` say: the GPU may be absent, lost, or too old for this driver."
-            ),
-        )
-        return error("driver.no-device", "The driver finds no GPU", machine.library, *fixes)
+        ask = Fix("Under a scheduler, ask for a GPU in the job, as with Slurm's --gpus=1.")
+        look = Fix("Run `nvidia-smi` and `dmesg`: the GPU may be absent, lost, or too old for this driver.")
+        return error("driver.no-device", "The driver finds no GPU", machine.library, ask, look)
     fix = Fix("Reload the nvidia_uvm module or reboot, and look for Xid errors in dmesg.")
     if status == _NOT_READY:
         fix = Fix("Start nvidia-fabricmanager, in the driver's version.")
@@ -208,10 +183,8 @@ def _lacks_functions(context: Context) -> Iterator[Finding]:
         required = (load for load in component.loads if load["need"] == "required")
         for load, problem in ((each, problem) for each in required for problem in each["problems"]):
             if problem["kind"] == "symbol" and problem["name"] in DRIVER_LIBRARIES:
-                summary = (
-                    f"The driver is too old for {component.label}: it lacks {listed(problem['details'])}"
-                )
+                lacking = listed(problem["details"])
+                summary = f"The driver is too old for {component.label}: it lacks {lacking}"
+                affected = Affected(tuple(load["backends"])) or component.itself
                 fix = Fix("Upgrade the driver, or use a build for an older CUDA.")
-                yield error(
-                    "driver.too-old", summary, Affected(tuple(load["backends"])) or component.itself, fix
-                )
+                yield error("driver.too-old", summary, affected, fix)

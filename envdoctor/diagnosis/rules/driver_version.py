@@ -1,4 +1,4 @@
-"""Whether the driver is of a version that fits the GPUs and each CUDA runtime."""
+"""Whether the driver's version fits the GPUs and each CUDA runtime."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _driver(context: Context) -> str:
 
 
 def _driver_against_gpus(context: Context) -> Iterator[Finding]:
-    """Only for other hardware: a GPU that is present has shown that its driver knows it."""
+    """Findings for --gpu and --driver only. A GPU that is really present is already known to its driver."""
     hardware = context.hardware
     if not (hardware.imagined and hardware.driver and context.gpu_backends):
         return
@@ -64,15 +64,13 @@ def _too_old(context: Context, components: list[Component], cuda: Version) -> Fi
     floor = minimum_driver(cuda)
     evidence = [f"CUDA {dotted(cuda)} needs driver {floor} or newer."] if floor else []
     evidence += [f"This one supports CUDA {dotted(hardware.cuda)}."] if hardware.cuda else []
-    fixes = [
-        *other_builds(context, components),
-        Fix(f"Upgrade the driver to {floor or 'one for that CUDA'} or newer."),
-    ]
+    upgrade = Fix(f"Upgrade the driver to {floor or 'one for that CUDA'} or newer.")
+    fixes = [*other_builds(context, components), upgrade]
     if driver_verdict(hardware.driver, cuda, hardware.gpus, hardware.reported_cuda) == "forward-compat":
         package = f"cuda-compat-{cuda[0]}-{(*cuda, 0)[1]}"
         folders = _compat_folders(context, cuda)
         ngc_folder = next((folder for folder in folders if folder.endswith("/lib.real")), None)
-        # NVIDIA's entrypoint leaves its verdict on that driver here. Empty means that it has not run yet.
+        # NVIDIA's entrypoint script stores its test of that driver here. It is empty until the script runs.
         status = "" if hardware.imagined else context.variables.get("_CUDA_COMPAT_STATUS", "")
         summary = f"{titles} counts on forward compatibility with {_driver(context)}"
         if ngc_folder and not status:
@@ -80,18 +78,15 @@ def _too_old(context: Context, components: list[Component], cuda: Version) -> Fi
             fix = Fix("Start the job through that script, or use the driver directly.", _use(ngc_folder))
             return warning("driver.forward-compat", summary, affected, *evidence, note, fix)
         if ngc_folder and status != _COMPAT_WORKS:
-            evidence.append(
-                f"NVIDIA's entrypoint script tried the driver in {ngc_folder}, and found: {status}"
-            )
+            evidence += [f"NVIDIA's entrypoint script tried the driver in {ngc_folder}, and found: {status}"]
         elif folders and hardware.imagined:
             note = f"It works where the container toolkit or LD_LIBRARY_PATH puts {folders[0]} first."
             return warning("driver.forward-compat", summary, affected, *evidence, note)
         elif folders:
             fixes.insert(0, Fix("Use the forward-compatibility driver that is installed.", _use(folders[0])))
         else:
-            fixes.append(
-                Fix(f"On this data center GPU, install {package} and put its folder on LD_LIBRARY_PATH.")
-            )
+            advice = f"On this data center GPU, install {package} and put its folder on LD_LIBRARY_PATH."
+            fixes.append(Fix(advice))
     summary = f"{_driver(context).capitalize()} is too old for the CUDA {dotted(cuda)} of {titles}"
     return error("driver.too-old", summary, affected, *evidence, *fixes)
 

@@ -49,9 +49,8 @@ def _conditions(context: Context, has_started: bool) -> Iterator[Finding]:
         first, *others = expression.split()
         exceptions = ", with exceptions for some GPUs and drivers" if others else ""
         evidence = [f"{name} asks for {first}{exceptions}."]
-        evidence += (
-            [f"The {driver} supports CUDA {dotted(context.hardware.cuda)}."] if context.hardware.cuda else []
-        )
+        if context.hardware.cuda:
+            evidence.append(f"The {driver} supports CUDA {dotted(context.hardware.cuda)}.")
         fixes = _fixes(context)
         if has_started:
             summary = f"This engine does not enforce the image's {name}, and others may refuse it on {driver}"
@@ -70,32 +69,22 @@ def _fixes(context: Context) -> tuple[Fix, ...]:
 
 
 def _finding(context: Context, severity: Severity, summary: str, evidence: list[str], *fixes: Fix) -> Finding:
-    """A container that does not start runs no backend, not even on the CPU."""
-    return finding(
-        severity, "container.requirement", summary, Affected(tuple(context.offered)), *evidence, *fixes
-    )
+    """A finding that affects every backend, even on the CPU, because the container does not start."""
+    affected = Affected(tuple(context.offered))
+    return finding(severity, "container.requirement", summary, affected, *evidence, *fixes)
 
 
 def _no_gpu_attached(context: Context) -> Iterator[Finding]:
-    """A note beside the driver's own finding, which has the verdict."""
+    """Notes on why the engine attached no GPU. The driver rule reports the error itself."""
     host, nvml = context.snapshot["host"], context.snapshot["nvml"]
-    got_nothing = (
-        host and not host["device_nodes"] and not host["platform"] and not (nvml and nvml["devices"])
-    )
-    if not got_nothing:
+    if not host or host["device_nodes"] or host["platform"] or (nvml and nvml["devices"]):
         return
+    fault = FAULTS["container.no-gpu-runtime"]
     for request in context.snapshot["steps"].get(ENGINE_PROBE, ()):
-        refusal = request["error"]
-        yield note(
-            "container.no-gpu-runtime",
-            f"{_cause(refusal)}, so the image was examined without a GPU",
-            Affected(context.gpu_backends),
-            *(
-                tuple(f"It said: {line}" for line in refusal.splitlines())
-                or ("Podman does so before version 5.4.",)
-            ),
-            *FAULTS["container.no-gpu-runtime"].remedies,
-        )
+        summary = f"{_cause(request['error'])}, so the image was examined without a GPU"
+        said = [f"It said: {line}" for line in request["error"].splitlines()]
+        evidence = said or ["Podman does so before version 5.4."]
+        yield note(fault.id, summary, Affected(context.gpu_backends), *evidence, *fault.remedies)
 
 
 def _cause(refusal: str) -> str:

@@ -1,4 +1,4 @@
-"""Libraries that are found and still refused: symbol versions, undefined symbols, bad files, stacks."""
+"""Libraries that the loader finds but refuses, for their symbols, their format or an executable stack."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def judge(context: Context) -> Iterator[Finding]:
     if context.survey["unpredictable"]:
         summary = "The loader's choices were not predicted"
         yield note("loader.unknown", summary, context.survey["unpredictable"])
-    # One file at fault is one finding, however many packages it breaks.
+    # A faulty file gives one finding, however many packages it breaks.
     groups: dict[tuple[str, str], list[Failure]] = {}
     for component in context.components:
         for failure in failures(context, component, component.loads):
@@ -64,22 +64,15 @@ def _version(context: Context, group: list[Failure]) -> tuple[str, list[str], li
     users = listed(context.library_name(each.problem["requester"]) for each in group)
     evidence = [f"Needed by {users}: {listed(versions)}.", *version_notes(newest)]
     if newest.startswith("GLIBC_"):
-        evidence.append(
-            f"This system has glibc {context.survey['python']['glibc']}, which can't be upgraded alone."
-        )
-        fixes = [
-            Fix(f"Rebuild {needing} on this system, or install a build for an older one."),
-            find_an_image(context),
-        ]
+        glibc = context.survey["python"]["glibc"]
+        evidence.append(f"This system has glibc {glibc}, which can't be upgraded alone.")
+        rebuild = Fix(f"Rebuild {needing} on this system, or install a build for an older one.")
+        fixes = [rebuild, find_an_image(context)]
+    elif first["name"].startswith("libstdc++") and context.installer.is_conda:
+        command = context.installer.conda_install("libstdcxx-ng>=14")
+        fixes = [Fix("Update the environment's libstdc++.", command)]
     elif first["name"].startswith("libstdc++"):
-        in_conda = Fix(
-            "Update the environment's libstdc++.", context.installer.conda_install("libstdcxx-ng>=14")
-        )
-        fixes = (
-            [in_conda]
-            if context.installer.is_conda
-            else [Fix(f"Rebuild {needing} on this system."), find_an_image(context)]
-        )
+        fixes = [Fix(f"Rebuild {needing} on this system."), find_an_image(context)]
     else:
         fixes = [Fix(f"Install the {first['name']} that {needing} was built with.")]
     return f"{_who(group)} needs {newest}, which the {first['name']} that gets loaded lacks", evidence, fixes
@@ -89,16 +82,14 @@ def _symbol(context: Context, group: list[Failure]) -> tuple[str, list[str], lis
     first = group[0].problem
     symbols = [symbol for each in group for symbol in each.problem["details"]]
     user = file_name(first["requester"])
-    provider = f"the {first['name']} that gets loaded lacks" if first["name"] else "no loaded library defines"
-    evidence = [
-        f"Undefined in {context.library_name(first['requester'])}: {listed(map(readable, symbols))}.",
-        *(symbol_notes(symbols[0], user) if symbols else ()),
-    ]
-    fix = (
-        f"Install the {first['name']} that {user} was built with."
-        if first["name"]
-        else f"Rebuild {user} in this environment, or install a build made for it."
-    )
+    if first["name"]:
+        provider = f"the {first['name']} that gets loaded lacks"
+        fix = f"Install the {first['name']} that {user} was built with."
+    else:
+        provider = "no loaded library defines"
+        fix = f"Rebuild {user} in this environment, or install a build made for it."
+    evidence = [f"Undefined in {context.library_name(first['requester'])}: {listed(map(readable, symbols))}."]
+    evidence += symbol_notes(symbols[0], user) if symbols else ()
     return f"{_who(group)} needs symbols that {provider}", evidence, [Fix(fix)]
 
 
@@ -106,10 +97,8 @@ def _bad_elf(context: Context, group: list[Failure]) -> tuple[str, list[str], li
     first = group[0].problem
     owner = context.survey["owners"].get(first["path"] or "")
     command = context.installer.reinstall(owner) if owner in context.survey["distributions"] else None
-    fix = (
-        Fix(f"Install {owner} again.", command)
-        if owner
-        else Fix("Replace that file, or take it off the search path.")
+    fix = Fix(
+        f"Install {owner} again." if owner else "Replace that file, or take it off the search path.", command
     )
     return f"{_who(group)} can't load {file_name(first['path'])}: {listed(first['details'])}", [], [fix]
 
@@ -118,17 +107,13 @@ def _exec_stack(context: Context, group: list[Failure]) -> tuple[str, list[str],
     path = group[0].problem["path"] or ""
     glibc = context.survey["python"]["glibc"]
     clear = shlex.join(["patchelf", "--clear-execstack", os.path.join("/", path)])
-    return (
-        f"{_who(group)} can't load {file_name(path)}, which asks for an executable stack",
-        [f"glibc refuses that from 2.41, and this is {glibc}."],
-        [
-            Fix("Clear the flag, which is nearly always set by accident. It takes patchelf 0.18.", clear),
-            Fix(
-                "Give the whole process an executable stack.",
-                prepend("GLIBC_TUNABLES", ["glibc.rtld.execstack=2"]),
-            ),
-        ],
-    )
+    allow = prepend("GLIBC_TUNABLES", ["glibc.rtld.execstack=2"])
+    fixes = [
+        Fix("Clear the flag, which is nearly always set by accident. This needs patchelf 0.18.", clear),
+        Fix("Give the whole process an executable stack.", allow),
+    ]
+    summary = f"{_who(group)} can't load {file_name(path)}, which asks for an executable stack"
+    return summary, [f"glibc refuses that from 2.41, and this is {glibc}."], fixes
 
 
 _DESCRIPTIONS = {"version": _version, "symbol": _symbol, "bad-elf": _bad_elf, "exec-stack": _exec_stack}
@@ -138,11 +123,9 @@ def _origin(context: Context, failure: Failure) -> Iterator[str]:
     path, link = failure.problem["path"], failure.link
     if path:
         owner = context.survey["owners"].get(path)
-        through = (
-            f", found through {link['reason']}"
-            if link and "/" not in link["name"] and not link["reused"]
-            else ""
-        )
+        through = ""
+        if link and "/" not in link["name"] and not link["reused"]:
+            through = f", found through {link['reason']}"
         yield f"The file is {path}{f' (from {owner})' if owner else ''}{through}."
     for better in failure.problem["better"][:1]:
         yield f"It hides {better}, which would work."
@@ -152,13 +135,12 @@ def _take_the_better_copy(context: Context, failure: Failure) -> Iterator[Fix]:
     problem, link = failure.problem, failure.link
     if not problem["better"] or problem["name"].startswith(("libc.so", "libm.so")):
         return
-    next_in_line = link["losers"][:1] if link and link["reason"] == "LD_LIBRARY_PATH" else []
-    step_aside = off_the_path(context.variables, problem["path"] or "")
-    if step_aside and next_in_line == problem["better"][:1]:
-        yield from step_aside
-    elif not set(problem["better"][0]) & set(": "):  # LD_PRELOAD has no way to quote these.
-        yield Fix("Load the other copy first.", prepend("LD_PRELOAD", problem["better"][:1]))
+    better = problem["better"][0]
+    is_next_on_path = link and link["reason"] == "LD_LIBRARY_PATH" and link["losers"][:1] == [better]
+    remove_folder = off_the_path(context.variables, problem["path"] or "")
+    if remove_folder and is_next_on_path:
+        yield from remove_folder
+    elif not set(better) & set(": "):  # LD_PRELOAD has no way to quote these characters.
+        yield Fix("Load the other copy first.", prepend("LD_PRELOAD", [better]))
     else:
-        yield Fix(
-            "Put the other copy first.", prepend("LD_LIBRARY_PATH", [os.path.dirname(problem["better"][0])])
-        )
+        yield Fix("Put the other copy first.", prepend("LD_LIBRARY_PATH", [os.path.dirname(better)]))

@@ -1,4 +1,4 @@
-"""Libraries that the loader can't find: absent, in another major, off the path, or found only in one order."""
+"""Libraries that are absent, of another major version, off the search path, or found only after an import."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from envdoctor.findings import Finding, Fix, finding, warning
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.loader.names import DRIVER_LIBRARIES
 from envdoctor.probes.records import Load
-from envdoctor.versions import parse_version
 
 _KINDS = ("missing", "orphan")
 _PRODUCTS = {"libcudnn": "cuDNN", "libnvinfer": "TensorRT"}
@@ -28,13 +27,10 @@ def judge(context: Context) -> Iterator[Finding]:
         if unfound:
             yield _not_found(context, component, unfound)
         names = {failure.problem["name"] for failure in unfound}
-        cured = [
-            each
-            for each in _unfound(context, component, component.record["loads"])
-            if each.problem["name"] not in names
-        ]
-        if cured:
-            yield _only_in_one_order(context, component, cured)
+        alone = _unfound(context, component, component.record["loads"])
+        only_alone = [each for each in alone if each.problem["name"] not in names]
+        if only_alone:
+            yield _only_in_one_order(context, component, only_alone)
 
 
 def _unfound(context: Context, component: Component, loads: list[Load]) -> list[Failure]:
@@ -43,7 +39,7 @@ def _unfound(context: Context, component: Component, loads: list[Load]) -> list[
 
 
 def _aborts(group: list[Failure]) -> list[Failure]:
-    """A missing dependency stops a load before its versions are looked at."""
+    """The failures that abort the process. A missing dependency stops a load before it can get that far."""
     return [each for each in group if each.load["problems"][0]["kind"] == each.problem["kind"] == "orphan"]
 
 
@@ -52,13 +48,12 @@ def _fault(group: list[Failure]) -> str:
 
 
 def _wanted(component: Component, group: list[Failure]) -> list[str]:
-    """The libraries to install. After a preload has stopped early, those that it lacked, and not those it skipped."""
+    """The libraries to install. If a preload stopped early, these are the ones that stopped it."""
     names = [each.problem["name"] for each in group if each.problem["kind"] == "missing"]
     orphans = [each.problem["name"] for each in group if each.problem["kind"] == "orphan"]
+    backends = set(affected_by(group).backends)
     attempts = (
-        load
-        for load in component.loads
-        if load["need"] == "attempt" and set(load["backends"]) & set(affected_by(group).backends)
+        each for each in component.loads if each["need"] == "attempt" and backends & set(each["backends"])
     )
     unloaded = [each["name"] for load in attempts for each in load["problems"] if each["kind"] == "missing"]
     causes = [name for name in unloaded if name not in DRIVER_LIBRARIES]
@@ -75,9 +70,7 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
         name: path for name in names for path in reversed(_copies(context, name)) if file_name(path) == name
     }
     absent = [name for name in names if name not in off_path]
-    cuda = next(
-        filter(None, [*map(cuda_major_of, names), *parse_version(component.record["cuda"] or "")]), None
-    )
+    cuda = next(filter(None, [*map(cuda_major_of, names), *component.built_for_cuda]), None)
 
     who = component.name_for(affected)
     if _aborts(group):
@@ -86,24 +79,17 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
     else:
         summary = f"{who} {_complaint(context, names, absent)}"
     products = cuda and _products(names, cuda)
-    built_for = [f"{component.title} is built for {products}."] if products else []
-    evidence = (
-        *built_for,
-        *_who_needs_what(context, component, group),
-        *_where_they_are(context, group, absent, off_path),
-    )
-    owners = [context.owner_of(path) for name in absent for path in _copies(context, name)]
-    fixes = provide_libraries(
-        context, component, absent, [os.path.dirname(path) for path in off_path.values()], cuda
-    )
+    folders = [os.path.dirname(path) for path in off_path.values()]
     return finding(
         severity_of(group),
         _fault(group),
         summary,
         affected,
-        *evidence,
-        *fixes,
-        packages=owners,
+        f"{component.title} is built for {products}." if products else None,
+        *_who_needs_what(context, component, group),
+        *_where_they_are(context, group, absent, off_path),
+        *provide_libraries(context, component, absent, folders, cuda),
+        packages=(context.owner_of(path) for name in absent for path in _copies(context, name)),
         files=map(file_name, names),
     )
 
@@ -112,18 +98,21 @@ def _other_majors(context: Context, absent: list[str]) -> dict[str, str]:
     """For each absent library that is installed in another major version, the path of that one."""
     others = {name: [path for path in _copies(context, name) if ".so." in path] for name in absent}
     return {
-        name: min(found, key=lambda path: len(file_name(path))) for name, found in others.items() if found
+        name: min(paths, key=lambda path: len(file_name(path))) for name, paths in others.items() if paths
     }
 
 
 def _in_no_version(absent: list[str], others: dict[str, str]) -> list[str]:
-    """The parts of cuDNN and TensorRT change their names between majors, so the main library speaks for them."""
+    """The libraries that are not installed in any version.
+
+    The parts of cuDNN and TensorRT are renamed between major versions, so only the main library counts.
+    """
     products = tuple(name.partition(".so")[0] for name in others if _is_product(name))
     return [file_name(name) for name in absent if name not in others and not name.startswith(products)]
 
 
 def _complaint(context: Context, names: list[str], absent: list[str]) -> str:
-    """A wrong major version comes first, since installing what is absent would not cure that."""
+    """The summary's predicate. A wrong major version comes first, since adding libraries would not fix it."""
     if not absent:
         return f"can't find {listed(names)}: installed, but off the search path"
     owners = context.survey["deleted"] or {}
@@ -132,7 +121,7 @@ def _complaint(context: Context, names: list[str], absent: list[str]) -> str:
         return f"needs {listed(deleted)}, which {listed(owners[name] for name in deleted)} has lost"
     others = _other_majors(context, absent)
     nowhere = _in_no_version(absent, others)
-    # Another CUDA is often just the machine's own toolkit, so it leads only if nothing else is wrong.
+    # Another CUDA version is often just the machine's own toolkit, so it is named only if nothing is absent.
     wrong = [name for name in others if _is_product(name)] or ([] if nowhere else list(others))
     if wrong:
         found = [file_name(others[name]) for name in wrong]
@@ -141,7 +130,7 @@ def _complaint(context: Context, names: list[str], absent: list[str]) -> str:
 
 
 def _is_product(name: str) -> bool:
-    """Whether it is the main library of something that is installed apart from the CUDA toolkit."""
+    """Whether it is the main library of cuDNN or TensorRT, which are not part of the CUDA toolkit."""
     return name.partition(".so")[0] in _PRODUCTS
 
 
@@ -167,11 +156,9 @@ def _where_they_are(
     if off_path:
         folders = listed(map(os.path.dirname, off_path.values()))
         yield f"Off the search path: {listed(map(context.library_name, off_path.values()))}, in {folders}."
-        searched = next(
-            (each.problem["details"] for each in group if each.problem["kind"] == "missing"), None
-        )
-        if searched:
-            yield f"Searched: {listed(searched)}."
+        missing = [each.problem for each in group if each.problem["kind"] == "missing"]
+        if missing and missing[0]["details"]:
+            yield f"Searched: {listed(missing[0]['details'])}."
 
 
 def _products(names: list[str], cuda: int) -> str:

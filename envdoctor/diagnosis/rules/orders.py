@@ -13,47 +13,37 @@ from envdoctor.findings import Finding, Fix, note, warning
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.records import Load, Order
 
+_FAULT = "loader.duplicate-runtime"
+
 
 def judge(context: Context) -> Iterator[Finding]:
-    told: set[frozenset[str]] = set()
-    rivals = [
-        (component, order)
+    reported: set[frozenset[str]] = set()
+    conflicts = [
+        (component, order, _harm(context, component, order))
         for component in context.packages.values()
         for order in component.record["orders"]
         if not order["borrowed"]
     ]
-    harms = [_harm(context, component, order) for component, order in rivals]
-    for (component, order), harm in sorted(zip(rivals, harms), key=lambda pair: not pair[1]):
+    # Harmful orders come first, so that a pair that has a warning does not get a note too.
+    for component, order, harm in sorted(conflicts, key=lambda conflict: not conflict[2]):
         pair, other = frozenset([component.name, *order["after"]]), listed(order["after"])
         alone, after = _chosen(component.loads), _chosen(order["loads"])
-        changed = [
-            name
-            for name, path in after.items()
-            if alone.get(name, path) != path and (harm or cuda_majors_of(name))
-        ]
+        changed = [name for name in after if name in alone and alone[name] != after[name]]
+        changed = [name for name in changed if harm or cuda_majors_of(name)]
         evidence = [f"{name} is {alone[name]} alone, and {after[name]} after {other}." for name in changed]
         if harm:
-            others = (
-                context.packages[name].record["distribution"]
-                for name in order["after"]
-                if name in context.packages
-            )
+            others = [
+                context.packages[name].distribution for name in order["after"] if name in context.packages
+            ]
             summary = f"{component.name} breaks if {other} is imported first"
             fix = Fix(f"Put `import {component.name}` first, or use the two in separate processes.")
             yield warning(
-                "loader.duplicate-runtime",
-                summary,
-                component.everything,
-                *harm,
-                *evidence,
-                fix,
-                packages=others,
-                files=changed,
+                _FAULT, summary, component.everything, *harm, *evidence, fix, packages=others, files=changed
             )
-        elif changed and pair not in told:
+        elif changed and pair not in reported:
             summary = f"{component.name} and {other} use different copies of {listed(changed)}"
-            yield note("loader.duplicate-runtime", summary, *evidence)
-        told.add(pair)
+            yield note(_FAULT, summary, *evidence)
+        reported.add(pair)
 
 
 def _chosen(loads: list[Load]) -> dict[str, str]:
@@ -62,26 +52,16 @@ def _chosen(loads: list[Load]) -> dict[str, str]:
 
 
 def _harm(context: Context, component: Component, order: Order) -> list[str]:
-    """What fails in this order and not alone."""
+    """The faults that appear in this import order, and not when the package is imported alone."""
+    alone = set(_faults(context, component, component.loads))
+    return [fault for fault in _faults(context, component, order["loads"]) if fault not in alone]
 
-    def faults(loads: list[Load]) -> list[str]:
-        problems = (
-            each.problem
-            for each in failures(context, component, loads)
-            if each.problem["kind"] in ("version", "symbol")
-        )
-        lacks = [
-            f"{file_name(each['requester'])} does not get {listed(map(readable, each['details']))}."
-            for each in problems
-        ]
-        return [
-            *lacks,
-            *(
-                f"{each.summary}."
-                for each in cudnn_findings(context, component, loads)
-                if each.severity == "error"
-            ),
-        ]
 
-    alone = faults(component.loads)
-    return [fault for fault in faults(order["loads"]) if fault not in alone]
+def _faults(context: Context, component: Component, loads: list[Load]) -> Iterator[str]:
+    for failure in failures(context, component, loads):
+        if failure.problem["kind"] in ("version", "symbol"):
+            lacking = listed(map(readable, failure.problem["details"]))
+            yield f"{file_name(failure.problem['requester'])} does not get {lacking}."
+    for found in cudnn_findings(context, component, loads):
+        if found.severity == "error":
+            yield f"{found.summary}."

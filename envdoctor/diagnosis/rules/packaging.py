@@ -1,4 +1,4 @@
-"""Faults in which Python packages are installed."""
+"""Faults in the set of installed Python packages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding,
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.records import Overwrite, Shadow
 from envdoctor.snapshot.schema import import_probe
-from envdoctor.versions import parse_version
+from envdoctor.versions import dotted, parse_version
 
 
 def judge(context: Context) -> Iterator[Finding]:
@@ -49,20 +49,19 @@ def _absent_dependencies(context: Context) -> Iterator[Finding]:
 
 
 def _pins(context: Context, components: list[Component]) -> list[str]:
-    """Naming the installed versions makes the installer respect what they require."""
+    """Pins of the installed versions, which make the installer respect what those versions require."""
     installed = context.survey["distributions"]
-    names = (each.record["distribution"] or "" for each in components)
+    names = (each.distribution for each in components)
     return [f"{name}=={installed[name]['version']}" for name in names if name in installed]
 
 
 def _numpy(context: Context) -> Iterator[Finding]:
-    # A package may import without the module that is old.
-    old = [
-        each for each in context.components if each.record["numpy_1_only"] and not context.import_passed(each)
-    ]
+    # A package that imports without an error does not load its module for NumPy 1.
+    suspects = (each for each in context.components if each.record["numpy_1_only"])
+    old = [each for each in suspects if not context.import_passed(each)]
     if old:
         numpy = context.survey["distributions"].get("numpy", {"version": "2"})["version"]
-        upgrades = [each.record["distribution"] or each.name for each in old]
+        upgrades = [each.distribution or each.name for each in old]
         yield error(
             "python.numpy-abi",
             f"{listed(each.title for each in old)} was compiled for NumPy 1, and NumPy {numpy} is installed",
@@ -99,77 +98,45 @@ def _overwritten(context: Context, overwrite: Overwrite) -> Finding:
     backends: list[str] = []
     keep = winner or names[0]
     for component in context.packages.values():
-        users = {
-            name
-            for path, _, using in context.libraries(component.loads, "")
-            if path in overwrite["paths"]
-            for name in using
-        }
-        # A backend is whole if the winner also supplied its kernels.
-        kernels = component.record["kernels"]
-        backends += (
-            name
-            for name in component.record["gpu_backends"]
-            if name in users and context.survey["owners"].get(kernels.get(name, "")) != winner
-        )
-        marks = (
-            "-gpu",
-            *(f"-cu{major}" for major in context.cuda_of(component)[:1]),
-            *(f"-cuda{major}x" for major in context.cuda_of(component)[:1]),
-        )
-        keep = next((name for name in names if users and name.endswith(marks)), keep)
-    pin = (
-        f"{keep}=={context.survey['distributions'][keep]['version']}"
-        if keep in context.survey["distributions"]
-        else keep
-    )
-    return error(
-        "python.package-conflict",
-        f"{winner} has overwritten {listed(name for name in names if name != winner)}"
-        if winner
-        else f"{listed(names)} overwrite each other",
-        Affected(tuple(backends)),
-        f"Both install {listed(map(file_name, overwrite['paths']))}, and the last one installed wins.",
-        Fix(
-            f"Remove both, and install {keep} alone.",
-            f"{context.installer.uninstall(*names)} && {context.installer.install(pin)}",
-        ),
-        packages=names,
-    )
+        libraries = context.libraries(component.loads, "")
+        users = {name for path, _, using in libraries if path in overwrite["paths"] for name in using}
+        # A backend still works if its kernels also come from the distribution that was installed last.
+        kernels, owners = component.record["kernels"], context.survey["owners"]
+        affected = (name for name in component.record["gpu_backends"] if name in users)
+        backends += (name for name in affected if owners.get(kernels.get(name, "")) != winner)
+        cuda = dotted(context.cuda_of(component)[:1])
+        suffixes = ("-gpu", f"-cu{cuda}", f"-cuda{cuda}x") if cuda else ("-gpu",)
+        keep = next((name for name in names if users and name.endswith(suffixes)), keep)
+    installed = context.survey["distributions"]
+    pin = f"{keep}=={installed[keep]['version']}" if keep in installed else keep
+    losers = listed(name for name in names if name != winner)
+    summary = f"{winner} has overwritten {losers}" if winner else f"{losers} overwrite each other"
+    evidence = f"Both install {listed(map(file_name, overwrite['paths']))}, and the last one installed wins."
+    command = f"{context.installer.uninstall(*names)} && {context.installer.install(pin)}"
+    fix = Fix(f"Remove both, and install {keep} alone.", command)
+    return error("python.package-conflict", summary, Affected(tuple(backends)), evidence, fix, packages=names)
 
 
 def _shadowed(context: Context, component: Component, shadow: Shadow) -> Finding:
-    # A backend was examined in its installed copy. Whether the job starts in this folder is not known.
-    harmless = context.import_passed(component) or (
-        shadow["in_working_folder"] and component.kind == "package"
-    )
-    severity: Severity = "warning" if harmless else "error"
+    # For a backend we examined the installed copy, and the job may not start in this folder.
+    may_be_unused = shadow["in_working_folder"] and component.kind == "package"
+    severity: Severity = "warning" if may_be_unused or context.import_passed(component) else "error"
     parent = os.path.dirname(shadow["source"])
     if shadow["in_working_folder"]:
         fix = Fix("Run from another folder, or build the package in place.", "cd ..")
     else:
-        fix = Fix(
-            f"Take {parent} off PYTHONPATH, or build the package in place.",
-            without_folder("PYTHONPATH", context.variables.get("PYTHONPATH", ""), parent),
-        )
-    return finding(
-        severity,
-        "python.shadowed-package",
-        f"{shadow['source']} hides the installed {file_name(shadow['installed'])}",
-        component.everything,
-        f"It lacks the compiled {listed(shadow['lacks'])}, which {shadow['installed']} has.",
-        fix,
-    )
+        command = without_folder("PYTHONPATH", context.variables.get("PYTHONPATH", ""), parent)
+        fix = Fix(f"Take {parent} off PYTHONPATH, or build the package in place.", command)
+    summary = f"{shadow['source']} hides the installed {file_name(shadow['installed'])}"
+    evidence = f"It lacks the compiled {listed(shadow['lacks'])}, which {shadow['installed']} has."
+    return finding(severity, "python.shadowed-package", summary, component.everything, evidence, fix)
 
 
 def _files_gone(context: Context, component: Component) -> Finding:
-    return error(
-        "python.package-conflict",
-        f"{component.title} is registered as installed, but its files are gone",
-        component.itself,
-        "That happens when another distribution of the same package is uninstalled.",
-        Fix("Install it again.", context.installer.reinstall(component.record["distribution"] or "")),
-    )
+    summary = f"{component.title} is registered as installed, but its files are gone"
+    evidence = "That happens when another distribution of the same package is uninstalled."
+    fix = Fix("Install it again.", context.installer.reinstall(component.distribution))
+    return error("python.package-conflict", summary, component.itself, evidence, fix)
 
 
 def _absent(context: Context, backend: Backend) -> Finding:
@@ -177,9 +144,7 @@ def _absent(context: Context, backend: Backend) -> Finding:
 
     component = context.packages.get(backend.package)
     needs = backend.installs
-    is_cpu_build = (
-        component is not None and bool(component.record["backends"]) and not component.record["gpu_backends"]
-    )
+    is_cpu_build = component and component.record["backends"] and not component.record["gpu_backends"]
     if backend.name != "torch-cpu" and package_of(needs[0]):
         fixes = other_builds(context, [component] if component and is_cpu_build else [], needs)
     else:
@@ -195,16 +160,11 @@ def _nothing_to_examine(context: Context) -> Iterator[Finding]:
     python = context.survey["python"]["executable"]
     for name, package in context.survey["imports"].items():
         # An import hook can supply a module that has no file.
-        if package is None and not any(
-            step["outcome"] == "passed" for step in context.steps.get(import_probe(name), ())
-        ):
+        steps = context.steps.get(import_probe(name), ())
+        if package is None and not any(step["outcome"] == "passed" for step in steps):
             yield error("python.missing-package", f"{python} has no module {name}", Affected(modules=(name,)))
-    if not (
-        context.packages
-        or context.survey["imports"]
-        or context.survey["files"]
-        or context.criteria["require"]
-    ):
+    named = context.survey["imports"] or context.survey["files"] or context.criteria["require"]
+    if not context.packages and not named:
         yield warning(
             "python.no-backend",
             f"No backend is installed in {python}",
@@ -215,7 +175,5 @@ def _nothing_to_examine(context: Context) -> Iterator[Finding]:
         each.title for each in context.packages.values() if each.record["backends"] and each.name != "onnx"
     ]
     if context.hardware.gpus and cpu_builds and not context.gpu_backends and not context.criteria["require"]:
-        yield note(
-            "python.cpu-only-build",
-            f"The GPU goes unused: only the CPU build of {listed(cpu_builds)} is installed",
-        )
+        summary = f"The GPU goes unused: only the CPU build of {listed(cpu_builds)} is installed"
+        yield note("python.cpu-only-build", summary)

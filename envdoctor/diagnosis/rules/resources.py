@@ -6,7 +6,7 @@ import shlex
 from typing import Iterator
 
 from envdoctor.diagnosis.context import Context
-from envdoctor.findings import Affected, Finding, Fix, finding, note, warning
+from envdoctor.findings import Affected, Finding, Fix, Severity, finding, note, warning
 from envdoctor.phrases import listed, memory
 from envdoctor.probes.records import Host, NvmlDevice
 from envdoctor.snapshot.devices import is_taken, visible_devices
@@ -29,9 +29,8 @@ def judge(context: Context) -> Iterator[Finding]:
     devices = visible_devices(context.snapshot["cuda"], context.snapshot["nvml"])
     free = [str(device["uuid"]) for device in devices if not is_taken(device)]
     for index, device in enumerate(devices):
-        yield from _gpu(
-            context, f"GPU {index}, {device['name']}," if device["name"] else f"GPU {index}", device, free
-        )
+        name = f"GPU {index}, {device['name']}," if device["name"] else f"GPU {index}"
+        yield from _gpu(context, name, device, free)
 
 
 def _limits(context: Context, host: Host) -> Iterator[Finding]:
@@ -62,12 +61,10 @@ def _gpu(context: Context, name: str, device: NvmlDevice, free_gpus: list[str]) 
     fixes = [Fix("Wait for the jobs that are on it.")]
     if taken and free_gpus:
         evidence.append("It is left out of the live probes.")
-        fixes.insert(
-            0, Fix("Use the other GPUs.", f"export CUDA_VISIBLE_DEVICES={shlex.quote(','.join(free_gpus))}")
-        )
+        command = f"export CUDA_VISIBLE_DEVICES={shlex.quote(','.join(free_gpus))}"
+        fixes.insert(0, Fix("Use the other GPUs.", command))
     fault, summary = "gpu.out-of-memory", f"{name} has {memory(free)} free of {memory(total)}"
     if taken and device["exclusive"]:
         fault, summary = "driver.not-ready", f"{name} admits one process at a time, and is taken"
-    yield finding(
-        "warning" if taken else "info", fault, summary, Affected(context.gpu_backends), *evidence, *fixes
-    )
+    severity: Severity = "warning" if taken else "info"
+    yield finding(severity, fault, summary, Affected(context.gpu_backends), *evidence, *fixes)

@@ -1,4 +1,4 @@
-"""Reads the smoke tests. The pattern of failures tells whether the environment, TensorRT or the program is at fault."""
+"""Judges the smoke tests. The ones that fail show if the environment, TensorRT or the program is at fault."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from envdoctor.probes.actions import Action
 from envdoctor.probes.records import Step
 from envdoctor.probes.smoke import models
 from envdoctor.probes.smoke.models import SmokeModel
-from envdoctor.versions import Version, dotted, parse_version
+from envdoctor.versions import Version, dotted
 
 Results = Dict[Action, Step]
 
@@ -36,16 +36,18 @@ _MEANINGS = {
 
 def tensorrt_version(context: Context) -> Version:
     component = context.packages.get("tensorrt")
-    return parse_version(component.record["version"] or "") if component else ()
+    return component.version if component else ()
 
 
 def judge(context: Context) -> Iterator[Finding]:
     version = tensorrt_version(context)
     if version >= _FIRST_WITHOUT_CALIBRATORS and INT8 in context.criteria["require"]:
         summary = f"TensorRT {dotted(version[:2])} has no calibrators, so calibration code needs porting"
-        evidence = ("INT8 comes only from Q/DQ nodes in the model. BuilderFlag.INT8 and FP16 are gone too.",)
-        fixes = (Fix("Quantize the model with Q/DQ nodes, and drop the flags."), *_move_to_10(context))
-        yield warning("tensorrt.api-removed", summary, Affected((INT8,)), *evidence, *fixes)
+        evidence = "INT8 comes only from Q/DQ nodes in the model. BuilderFlag.INT8 and FP16 are gone too."
+        fix = Fix("Quantize the model with Q/DQ nodes, and drop the flags.")
+        yield warning(
+            "tensorrt.api-removed", summary, Affected((INT8,)), evidence, fix, *_move_to_10(context)
+        )
     if version and version < _FIRST_WITH_SMOKE_TESTS and context.steps.get("tensorrt"):
         summary = f"No engine was built: that needs TensorRT 8.5, and this is {dotted(version[:2])}"
         yield note("tensorrt.smoke-skipped", summary, Affected(("tensorrt",)))
@@ -56,12 +58,10 @@ def add_failures(context: Context, findings: list[Finding]) -> None:
     results = {Action.of(step): step for step in tests if step["runtime"] in context.offered}
     for test, step in results.items():
         if step["outcome"] != "passed":
-            merge_failure(
-                findings, step, _failure(context, results, test), _model(test) in models.BASIC_MODELS
-            )
-    passed = {
-        _model(test) for test in results if test.runtime == "tensorrt" and _passed_on_gpu_0(results, test)
-    }
+            is_basic = _model(test) in models.BASIC_MODELS
+            merge_failure(findings, step, _failure(context, results, test), is_basic)
+    on_tensorrt = (test for test in results if test.runtime == "tensorrt")
+    passed = {_model(test) for test in on_tensorrt if _passed_on_gpu_0(results, test)}
     is_broken = any(each.severity == "error" and "tensorrt" in each.backends for each in findings)
     if passed.issuperset(models.ALL_MODELS) and not is_broken:
         summary = (
@@ -104,13 +104,12 @@ def _failure(context: Context, results: Results, test: Action) -> Finding:
     else:
         meaning = _MEANINGS.get(_model(test), "It passes in FP32, so the fault is in half precision.")
     found = _by_pattern(context, test, cause.id)
-    return replace(
-        found, affected=affected, evidence=(meaning, *evidence), fixes=(*found.fixes, _REPORT_UPSTREAM)
-    )
+    fixes = (*found.fixes, _REPORT_UPSTREAM)
+    return replace(found, affected=affected, evidence=(meaning, *evidence), fixes=fixes)
 
 
 def _by_pattern(context: Context, test: Action, fault: str) -> Finding:
-    """For a failure whose message does not say why."""
+    """The finding for a failure whose message gives no cause, judged by which smoke test it is."""
     model, tensorrt = _model(test), f"TensorRT {dotted(tensorrt_version(context)[:2])}"
     if model == models.DETECTOR_INT8:
         severity: Severity = "error" if INT8 in context.criteria["require"] else "warning"

@@ -1,4 +1,4 @@
-"""Steps of live probes that did not pass. Smoke tests and TVM's import beside torch have rules of their own."""
+"""Failed steps of live probes. Smoke tests, and importing TVM together with torch, have their own rules."""
 
 from __future__ import annotations
 
@@ -20,17 +20,11 @@ def add_failures(context: Context, findings: list[Finding]) -> None:
                 continue
             affected, who = _affected(context, probe, step)
             if affected:
-                cause = cause_of(step)
+                cause, severity = cause_of(step), _severity(context, probe, step)
                 summary = f"{who}: the step '{describe(Action.of(step))}' {ending(step)}"
-                said = (f"{cause.summary}.", *last_words(step))
+                evidence = (f"{cause.summary}.", *last_words(step))
                 failure = finding(
-                    _severity(context, probe, step),
-                    cause.id,
-                    summary,
-                    affected,
-                    *said,
-                    *cause.fixes,
-                    files=cause.files,
+                    severity, cause.id, summary, affected, *evidence, *cause.fixes, files=cause.files
                 )
                 merge_failure(findings, step, failure)
 

@@ -1,4 +1,4 @@
-"""What only TVM gets wrong, and the target that it needs."""
+"""Faults that only TVM has, and the compilation target for each GPU."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from envdoctor.phrases import file_name, last_lines
 from envdoctor.versions import parse_version
 
 _FIRST_WITHOUT_TARGET_STRINGS = (0, 24)
+_AVOID_CRASH = Fix("Use the order that works, or build TVM with HIDE_PRIVATE_SYMBOLS=ON and a static LLVM.")
 
 
 def judge(context: Context) -> Iterator[Finding]:
@@ -20,25 +21,16 @@ def judge(context: Context) -> Iterator[Finding]:
         return
     for step in context.steps.get("tvm", ()):
         if step["kind"] == "import-together" and step["outcome"] != "passed":
-            fix = Fix(
-                "Use the order that works, or build TVM with HIDE_PRIVATE_SYMBOLS=ON and a static LLVM."
-            )
+            summary = "TVM and torch crash in one process"
             evidence = (step["error"], *last_lines(step["output"], 3))
-            yield warning(
-                "loader.duplicate-runtime",
-                "TVM and torch crash in one process",
-                Affected(("tvm",)),
-                *evidence,
-                fix,
-            )
+            yield warning("loader.duplicate-runtime", summary, Affected(("tvm",)), *evidence, _AVOID_CRASH)
     yield from _one_build(context, tvm)
     if not tvm.record["gpu_backends"]:
         return
-    as_json = parse_version(tvm.record["version"] or "") >= _FIRST_WITHOUT_TARGET_STRINGS
+    as_json = tvm.version >= _FIRST_WITHOUT_TARGET_STRINGS
     for gpu in context.hardware.kinds:
-        target = (
-            json.dumps({"kind": "cuda", "arch": f"sm_{gpu.sm}"}) if as_json else f"cuda -arch=sm_{gpu.sm}"
-        )
+        arch = f"sm_{gpu.sm}"
+        target = json.dumps({"kind": "cuda", "arch": arch}) if as_json else f"cuda -arch={arch}"
         yield note("tvm.target", f"For {gpu.label}, give TVM --target {shlex.quote(target)}")
 
 

@@ -23,9 +23,8 @@ def judge(context: Context, preflight: Preflight) -> Iterator[Finding]:
         graph = model.record["graph"]
         if graph:
             found += (each for rule in (versions, operators, tensorrt) for each in rule.judge(model, graph))
-        yield from (
-            _about(path, each) for each in loads.with_trials(model, [_about(path, each) for each in found])
-        )
+        found = loads.with_trials(model, [_about(path, each) for each in found])
+        yield from (_about(path, each) for each in found)
 
 
 def _about(path: str, found: Finding) -> Finding:
@@ -38,11 +37,9 @@ def _plugin(context: Context, path: str, plugin: Plugin) -> Iterator[Finding]:
     if step is None:
         reason = "did not start" if component else "is not installed"
         summary = f"{file_name(path)} was not loaded: it is taken for a plugin of {package}, which {reason}"
-        evidence = (
-            "A library that exports RegisterCustomOps is ONNX Runtime's, and any other is TensorRT's.",
-        )
+        evidence = "A library that exports RegisterCustomOps is ONNX Runtime's, and any other is TensorRT's."
         fix = Fix(f"Check it in an environment where {package} works.")
-        yield error("model.unchecked", summary, *evidence, fix)
+        yield error("model.unchecked", summary, evidence, fix)
     elif step["outcome"] != "passed":
         cause = cause_of(step)
         yield replace(

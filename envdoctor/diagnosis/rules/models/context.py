@@ -1,4 +1,4 @@
-"""One model, the backends that could run it, and what they said of it."""
+"""What every model rule is given: one model, the backends that could run it, and their results."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from envdoctor.diagnosis.rules.smoke_tests import tensorrt_version
 from envdoctor.findings import Affected, Finding, Fix, Severity, finding
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.model.records import Operator, Preflight, Trial
-from envdoctor.versions import Version, parse_version
+from envdoctor.versions import Version
 
 CPU, PROVIDER = "onnxruntime-cpu", "onnxruntime-tensorrt"
 _VERDICTS = ("passed", "failed")
@@ -28,12 +28,12 @@ class ModelContext:
 
     @property
     def refusal(self) -> str:
-        """What ONNX Runtime said against the model without its weights."""
+        """The error that ONNX Runtime gave for the model without its weights, or an empty string."""
         return self.asked["step"]["error"] if self.asked else ""
 
     @cached_property
     def loads(self) -> dict[str, Trial]:
-        """By backend. A quick check sets all loads aside, and other hardware those on a GPU."""
+        """The loads by backend: none in a quick check, and none on a GPU with --gpu or --driver."""
         return {
             backend: trial
             for backend, trial in self.record["loads"].items()
@@ -47,18 +47,17 @@ class ModelContext:
 
     @cached_property
     def tensorrt_version(self) -> Version:
-        """ONNX Runtime's provider may have the library without the Python package."""
+        """The version of TensorRT's Python package, or else of the library that ONNX Runtime loads."""
         component = self.context.packages.get("onnxruntime")
-        found = self.context.libraries(component.loads, "libnvinfer.so") if component else ()
-        versions = (parse_version(library["version"] or "") for _, library, _ in found)
-        return tensorrt_version(self.context) or next(versions, ())
+        libraries = self.context.versions(component.loads if component else [], "libnvinfer.so")
+        return tensorrt_version(self.context) or next(iter(libraries.values()), ())
 
     def family(self, backend: str) -> tuple[str, ...]:
-        """The backends that one load speaks for."""
+        """The backends for which one load is evidence."""
         return self.tensorrt if backend == "tensorrt" else (backend,)
 
     def not_loaded(self, backends: Iterable[str]) -> tuple[str, ...]:
-        """A real load outweighs whatever was predicted."""
+        """Those of `backends` that did not load the model. A real load overrules a prediction."""
         proven = {name for backend in self.loaded for name in self.family(backend)}
         return tuple(name for name in backends if name not in proven)
 
@@ -67,13 +66,12 @@ class ModelContext:
         fault: str,
         summary: str,
         backends: Sequence[str],
-        evidence: Iterable[str],
-        fixes: Iterable[Fix],
+        *parts: str | Fix,
         severity: Severity = "error",
     ) -> list[Finding]:
-        """A finding, unless each of the backends did load the model."""
+        """A finding for the backends that did not load the model, or none if all of them did."""
         left = self.not_loaded(backends)
-        return [finding(severity, fault, summary, Affected(left), *evidence, *fixes)] if left else []
+        return [finding(severity, fault, summary, Affected(left), *parts)] if left else []
 
 
 def title_of(operator: Operator) -> str:

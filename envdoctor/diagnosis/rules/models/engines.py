@@ -1,4 +1,4 @@
-"""What an engine's header tells."""
+"""Findings from the header of a TensorRT engine."""
 
 from __future__ import annotations
 
@@ -17,29 +17,27 @@ def judge(model: ModelContext) -> Iterator[Finding]:
         return
     written, offset = engine["version"], engine["offset"]
     origin = (
-        f"written by TensorRT {written}" if written else "whose header does not tell its TensorRT version"
+        f"written by TensorRT {written}" if written else "whose header does not give its TensorRT version"
     )
     summary = f"{model.name} is an engine {origin}"
     if offset:
         summary += f", behind an Ultralytics prefix of {offset} bytes"
     if model.loaded:
         summary += ", and it loads here"
-    fixes = (
-        Fix(f"Outside Ultralytics, skip the first {offset} bytes, or TensorRT will report a bad magic tag."),
+    skip = Fix(
+        f"Outside Ultralytics, skip the first {offset} bytes, or TensorRT will report a bad magic tag."
     )
-    yield note("model.engine", summary, *(fixes if offset else ()))
+    yield note("model.engine", summary, skip if offset else None)
 
     installed = model.tensorrt_version[:3]
     if written and installed and parse_version(written)[: len(installed)] != installed and not model.loads:
         fault = FAULTS["tensorrt.engine-version"]
         summary = f"TensorRT {written} wrote {model.name}, and this is {dotted(model.tensorrt_version)}"
-        # Version compatibility goes forward only.
-        newer = parse_version(written)[:2] > installed[:2]
-        doubt = (
-            ()
-            if newer
-            else ("It loads only if it was built as version compatible, which a load would show.",)
-        )
-        yield from model.predict(
-            fault.id, summary, model.tensorrt, doubt, fault.remedies, "error" if newer else "warning"
-        )
+        # A version-compatible engine loads in a newer TensorRT, but never in an older one.
+        if parse_version(written)[:2] > installed[:2]:
+            yield from model.predict(fault.id, summary, model.tensorrt, *fault.remedies)
+        else:
+            doubt = "It loads only if it was built as version compatible, which a load would show."
+            yield from model.predict(
+                fault.id, summary, model.tensorrt, doubt, *fault.remedies, severity="warning"
+            )

@@ -1,4 +1,4 @@
-"""What the runtimes said when they were given the model, beyond what was predicted."""
+"""Adds the results of really loading the model to the predicted findings."""
 
 from __future__ import annotations
 
@@ -21,16 +21,15 @@ def with_trials(model: ModelContext, findings: list[Finding]) -> list[Finding]:
     for backend, trial in model.loads.items():
         if trial["step"]["outcome"] == "timeout":
             summary = f"{backend} was still loading {model.name} at the deadline"
-            fixes = (Fix("Raise --timeout."),)
             severity: Severity = "error" if backend in model.context.criteria["require"] else "warning"
-            findings.append(finding(severity, "model.unchecked", summary, *fixes))
+            findings.append(finding(severity, "model.unchecked", summary, Fix("Raise --timeout.")))
         elif trial["step"]["outcome"] != "passed":
             _add_failure(model, backend, trial["step"], model.family(backend), findings)
         elif trial["on_cpu"]:
             fault = FAULTS["model.cpu-fallback"]
             summary = f"{backend} leaves part of {model.name} to the CPU"
-            evidence = (f"On the CPU: {listed(trial['on_cpu'])}.",)
-            findings.append(warning(fault.id, summary, Affected((backend,)), *evidence, *fault.remedies))
+            evidence = f"On the CPU: {listed(trial['on_cpu'])}."
+            findings.append(warning(fault.id, summary, Affected((backend,)), evidence, *fault.remedies))
     if all(each.severity != "error" for each in findings):
         findings += _outcome(model)
     return findings
@@ -43,19 +42,15 @@ def _add_failure(
     if broken.issuperset(backends):
         return
     cause = _cause(step)
-    summary = f"{who} can't load {model.name}" + (
-        "" if step["outcome"] == "failed" else f": it {ending(step)}"
-    )
+    how = "" if step["outcome"] == "failed" else f": it {ending(step)}"
+    summary = f"{who} can't load {model.name}{how}"
     affected = Affected(tuple(name for name in backends if name not in broken), files=(model.path,))
-    merge_failure(
-        findings,
-        step,
-        error(cause.id, summary, affected, f"{cause.summary}.", *last_words(step), *cause.fixes),
-    )
+    failure = error(cause.id, summary, affected, f"{cause.summary}.", *last_words(step), *cause.fixes)
+    merge_failure(findings, step, failure)
 
 
 def _cause(step: Step) -> Finding:
-    """The runtime passed its smoke models, so an error of no known kind is still the file's."""
+    """The cause of a failed load. The smoke tests passed, so an unknown error is the model's fault."""
     if _SHAPE_IS_EXTERNAL in step["error"]:
         fix = Fix("Save it again with size_threshold=1024, which keeps small tensors inside the model.")
         summary = "A tensor that gives a shape is external data, which shape inference does not read"
@@ -68,7 +63,7 @@ def _cause(step: Step) -> Finding:
 
 
 def _outcome(model: ModelContext) -> list[Finding]:
-    """Says how far the check went, so that silence is not taken for a pass."""
+    """A finding that says how far the check went, so that the user does not take silence for a pass."""
     file, graph = model.record["file"], model.record["graph"]
     is_engine = bool(file and file["engine"])
     runtimes = [*(() if is_engine else model.onnxruntime), *model.tensorrt[:1]]
@@ -77,7 +72,7 @@ def _outcome(model: ModelContext) -> list[Finding]:
         if (model.context.criteria["quick"] and model.tensorrt) or model.loads:
             return []
         summary = f"{model.name} was not loaded: that needs a working TensorRT and GPU"
-        is_judged = model.tensorrt and model.context.hardware.imagined  # By its header.
+        is_judged = model.tensorrt and model.context.hardware.imagined  # The header was enough for that.
         return [finding("info" if is_judged else "error", "model.unchecked", summary)]
     name = model.name
     if graph:

@@ -1,4 +1,4 @@
-"""Operators that a backend lacks. One that PyTorch's exporter left behind is the export's fault."""
+"""Operators that a backend lacks. A PyTorch operator that "leaked" into the model is the export's fault."""
 
 from __future__ import annotations
 
@@ -48,10 +48,9 @@ def judge(model: ModelContext, graph: Graph) -> Iterator[Finding]:
         yield _unsupported(model, graph, kind, backends, operators)
     yield from _without_kernels(model, graph)
     if left_to_cuda and PROVIDER in model.onnxruntime:
-        summary = (
-            f"{PROVIDER} will run {listed(map(title_of, left_to_cuda))} outside TensorRT in {model.name}"
-        )
-        evidence = tuple(nodes_of(left_to_cuda))
+        names = listed(map(title_of, left_to_cuda))
+        summary = f"{PROVIDER} will run {names} outside TensorRT in {model.name}"
+        evidence = nodes_of(left_to_cuda)
         yield warning("model.unsupported-op", summary, Affected((PROVIDER,)), *evidence, *_FIXES["standard"])
 
 
@@ -60,11 +59,8 @@ def _kind_of(operator: Operator) -> Kind:
         return "standard"
     domain, name = operator["domain"], operator["name"]
     # ONNX writes its operators in CamelCase, and PyTorch in snake_case.
-    if (
-        domain in _TORCH_DOMAINS
-        or name in _TORCH_FALLBACKS
-        or (not domain and name.lstrip("_")[:1].islower())
-    ):
+    is_snake_case = not domain and name.lstrip("_")[:1].islower()
+    if domain in _TORCH_DOMAINS or name in _TORCH_FALLBACKS or is_snake_case:
         return "leaked"
     return "custom" if operator["origin"] == "custom" else "standard"
 
@@ -75,9 +71,8 @@ def _onnxruntime_lacking(model: ModelContext, position: int, operator: Operator)
     unregistered = model.asked and position in (model.asked["unregistered"] or ())
     if not unregistered and _kind_of(operator) != "leaked":
         return ()
-    return tuple(
-        name for name in model.onnxruntime if (name, operator["domain"]) != (PROVIDER, _PLUGIN_DOMAIN)
-    )
+    is_for_plugin = operator["domain"] == _PLUGIN_DOMAIN
+    return tuple(name for name in model.onnxruntime if not (is_for_plugin and name == PROVIDER))
 
 
 def _unsupported(
@@ -88,10 +83,10 @@ def _unsupported(
     if kind == "leaked":
         summary = f"{model.name} was exported badly: PyTorch's own {names} is left in it"
         opset = graph["opsets"].get("")
-        evidence += [f"It was written by {graph['producer']}, at opset {opset}."] if graph["producer"] else []
-        evidence += (
-            ["TensorRT will ask for a plugin of that name, but none is missing."] if in_tensorrt else []
-        )
+        if graph["producer"]:
+            evidence.append(f"It was written by {graph['producer']}, at opset {opset}.")
+        if in_tensorrt:
+            evidence.append("TensorRT will ask for a plugin of that name, but none is missing.")
     else:
         runtimes = ["ONNX Runtime"] if set(backends) & set(model.onnxruntime) else []
         runtimes += [tensorrt.title(model)] if in_tensorrt else []
@@ -101,20 +96,20 @@ def _unsupported(
 
 
 def _without_kernels(model: ModelContext, graph: Graph) -> Iterator[Finding]:
-    """Only the CPU provider was asked. A GPU provider may have the kernel, which only a load there shows."""
+    """Operators that the CPU provider has no kernel for. A GPU provider may still have one."""
     positions = model.asked["without_kernel"] or () if model.asked else ()
     lacking = [each for position, each in enumerate(graph["operators"]) if position in positions]
     for_type = [each for each in lacking if set(each["types"]) - _ORDINARY_TYPES]
     for_operator = [each for each in lacking if each not in for_type]
     if for_type:
         types = listed(kind for each in for_type for kind in each["types"] if kind not in _ORDINARY_TYPES)
-        summary = (
-            f"{model.name} uses {listed(map(title_of, for_type))} on {types}, which {CPU} has no kernel for"
-        )
+        names = listed(map(title_of, for_type))
+        summary = f"{model.name} uses {names} on {types}, which {CPU} has no kernel for"
         fix = Fix("Cast to float32 or int64 around these nodes, or upgrade ONNX Runtime.")
-        yield from model.predict("model.unsupported-dtype", summary, [CPU], nodes_of(for_type, True), [fix])
+        yield from model.predict("model.unsupported-dtype", summary, [CPU], *nodes_of(for_type, True), fix)
     if for_operator:
         summary = f"{model.name} uses {listed(map(title_of, for_operator))}, which {CPU} has no kernel for"
-        evidence = nodes_of(for_operator, True)
         fixes = [Fix("Export with another opset."), *_FIXES["standard"]]
-        yield from model.predict("model.unsupported-op", summary, [CPU], evidence, fixes)
+        yield from model.predict(
+            "model.unsupported-op", summary, [CPU], *nodes_of(for_operator, True), *fixes
+        )

@@ -1,4 +1,4 @@
-"""What TensorRT's parser will make of a model, told without a GPU: from its plugin registry and the tables."""
+"""Predicts without a GPU whether TensorRT can parse a model, from its plugin registry and our tables."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from envdoctor.phrases import listed
 from envdoctor.probes.model.records import Graph, Operator
 from envdoctor.versions import Version, dotted
 
-# From the parser's changelog and operator lists.
+# These versions come from the parser's changelog and operator lists.
 _FIRST_WITH_FUNCTIONS = (9,)
 _FIRST_WITH_TYPE: dict[str, Version] = {
     "uint8": (8, 5),
@@ -23,8 +23,11 @@ _FIRST_WITH_TYPE: dict[str, Version] = {
     "int4": (10,),
 }
 _NEVER_SUPPORTED = {"string", "complex64", "complex128", "int16", "uint16", "uint32", "uint64"}
-_LAST_WITH_UINT8_ONLY_AT_THE_EDGES = (10, 1)  # The last whose list of types was read.
+_LAST_WITH_UINT8_ONLY_FOR_IO = (10, 1)  # The type lists of later releases have not been checked.
 _DATA_DEPENDENT = ("NonZero", "NonMaxSuppression")
+_CASK_ERROR = (
+    "TensorRT 8.6 ends such a calibration with 'Cask (shader run failed)'. Builds without INT8 work."
+)
 
 
 def title(model: ModelContext) -> str:
@@ -40,19 +43,17 @@ def _rows() -> dict[str, tables.TensorRTOpRow]:
     return {row.op: row for row in tables.tensorrt_ops()}
 
 
-def _first_with(name: str) -> Version:
-    row = _rows().get(name)
-    return row.since if row else ()
-
-
 def since(operator: Operator) -> str:
-    first = _FIRST_WITH_FUNCTIONS if operator["origin"] == "function" else _first_with(operator["name"])
-    what = "local functions" if operator["origin"] == "function" else operator["name"]
+    """A sentence that names the first TensorRT that can parse the operator, or an empty string."""
+    what, row = operator["name"], _rows().get(operator["name"])
+    first = row.since if row else ()
+    if operator["origin"] == "function":
+        what, first = "local functions", _FIRST_WITH_FUNCTIONS
     return f"TensorRT {dotted(first)} and later can parse {what}." if first else ""
 
 
 def lacks(model: ModelContext, operator: Operator, is_leaked: bool) -> bool:
-    """False where it can't be known. The parser goes by the name alone, whatever the domain."""
+    """Whether TensorRT is known to lack an operator. Its parser looks at the name and ignores the domain."""
     name, version = operator["name"], model.tensorrt_version
     if name in (model.plugins or ()) or name.startswith("TRT_"):
         return False
@@ -68,7 +69,7 @@ def lacks(model: ModelContext, operator: Operator, is_leaked: bool) -> bool:
         return operator["origin"] != "custom" or model.plugins is not None
     if row.added_in:
         return version < row.added_in
-    # Between two lists, the later one gives the benefit of the doubt.
+    # For a release between two operator lists, the later list is used, to avoid a false error.
     marks = [mark for release, mark in row.support.items() if release >= version[:2]]
     return (marks or list(row.support.values())[-1:])[0] != "Y"
 
@@ -82,9 +83,11 @@ def judge(model: ModelContext, graph: Graph) -> Iterator[Finding]:
     most = next((row.max_onnx_opset for row in tables.tensorrt() if row.version[:2] == version[:2]), None)
     if most and opset > most:
         summary = f"{model.name} has opset {opset}, and {title(model)} is made for up to {most}"
-        evidence = ["The parser goes on, but may misread an operator that has changed since."]
-        fixes = [Fix(f"Export it with opset {most} or lower.")]
-        yield from model.predict("model.opset-too-new", summary, model.tensorrt, evidence, fixes, "warning")
+        evidence = "The parser goes on, but may misread an operator that has changed since."
+        fix = Fix(f"Export it with opset {most} or lower.")
+        yield from model.predict(
+            "model.opset-too-new", summary, model.tensorrt, evidence, fix, severity="warning"
+        )
     if graph["dynamic_inputs"]:
         fault = FAULTS["tensorrt.missing-profile"]
         summary = f"{model.name} has dynamic inputs, so TensorRT needs an optimization profile to build it"
@@ -95,31 +98,20 @@ def judge(model: ModelContext, graph: Graph) -> Iterator[Finding]:
         summary = (
             f"{title(model)} may fail to calibrate {model.name}: it has softmax and data-dependent shapes"
         )
-        known = (
-            "TensorRT 8.6 ends such a calibration with 'Cask (shader run failed)'. Builds without INT8 work."
-        )
-        lines = (known, *nodes_of(softmax + dependent))
-        yield warning(
-            "tensorrt.int8-calibration", summary, Affected((INT8,)), *lines, *calibration_fixes(model.context)
-        )
+        nodes, fixes = nodes_of(softmax + dependent), calibration_fixes(model.context)
+        yield warning("tensorrt.int8-calibration", summary, Affected((INT8,)), _CASK_ERROR, *nodes, *fixes)
 
 
 def _types(model: ModelContext, graph: Graph) -> Iterator[Finding]:
-    lacking = [
-        (each, kind)
-        for each in graph["operators"]
-        for kind in each["types"]
-        if _lacks_type(model, each, kind)
+    operators = [
+        each for each in graph["operators"] if any(_lacks_type(model, each, kind) for kind in each["types"])
     ]
-    if lacking:
-        summary = (
-            f"{model.name} computes on {listed(kind for _, kind in lacking)}, which {title(model)} can't"
-        )
-        operators = [each for each in graph["operators"] if any(each is other for other, _ in lacking)]
-        fixes = [Fix("Use float32, float16 or int32 there. Quantize to int8, and cast a uint8 input first.")]
-        yield from model.predict(
-            "model.unsupported-dtype", summary, model.tensorrt, nodes_of(operators, True), fixes
-        )
+    if operators:
+        types = listed(kind for each in operators for kind in each["types"] if _lacks_type(model, each, kind))
+        summary = f"{model.name} computes on {types}, which {title(model)} does not support"
+        evidence = nodes_of(operators, True)
+        fix = Fix("Use float32, float16 or int32 there. Quantize to int8, and cast a uint8 input first.")
+        yield from model.predict("model.unsupported-dtype", summary, model.tensorrt, *evidence, fix)
 
 
 def _lacks_type(model: ModelContext, operator: Operator, kind: str) -> bool:
@@ -127,5 +119,5 @@ def _lacks_type(model: ModelContext, operator: Operator, kind: str) -> bool:
     if not _is_in_tables(version) or operator["origin"] == "custom":
         return False
     if kind == "uint8" and operator["name"] not in ("Cast", "Identity", "Constant"):
-        return version <= _LAST_WITH_UINT8_ONLY_AT_THE_EDGES
+        return version <= _LAST_WITH_UINT8_ONLY_FOR_IO
     return kind in _NEVER_SUPPORTED or version < _FIRST_WITH_TYPE.get(kind, ())

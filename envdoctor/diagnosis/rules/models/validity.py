@@ -1,4 +1,4 @@
-"""What is wrong with the file itself, whatever is to run it."""
+"""Faults of the model file itself, which do not depend on the runtime."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _no_model(model: ModelContext, file: ModelFile) -> Finding:
 def _graph(model: ModelContext, graph: Graph) -> Iterator[Finding]:
     everything = (*model.onnxruntime, *model.tensorrt)
     if graph["bad_data"]:
-        fault, evidence = FAULTS["model.external-data"], tuple(graph["bad_data"])
+        fault, evidence = FAULTS["model.external-data"], graph["bad_data"]
         summary = f"The weights of {model.name} are not where it says"
         yield error(fault.id, summary, Affected(everything), *evidence, *fault.remedies[:1])
     short = graph["short_weights"]
@@ -50,27 +50,20 @@ def _graph(model: ModelContext, graph: Graph) -> Iterator[Finding]:
         forgiving = model.onnxruntime if model.asked and not model.refusal else ()
         backends = model.not_loaded(name for name in everything if name not in forgiving)
         forgiven = "ONNX Runtime forgives this, but onnx's checker and the tools that call it do not."
+        evidence = [graph["invalid"], forgiven] if forgiving else [graph["invalid"]]
         summary = f"{model.name} breaks ONNX's rules"
-        yield error(
-            "model.invalid",
-            summary,
-            Affected(backends),
-            graph["invalid"],
-            forgiven if forgiving else None,
-            _EXPORT_AGAIN,
-        )
+        yield error("model.invalid", summary, Affected(backends), *evidence, _EXPORT_AGAIN)
     elif graph["inconsistent"] and not model.asked and not model.loaded:
         summary = f"The types or shapes in {model.name} disagree"
         yield warning("model.invalid", summary, Affected(everything), graph["inconsistent"], _EXPORT_AGAIN)
     if not graph["checked"]:
-        summary = (
-            f"{model.name} is newer than onnx {graph['reader']}, so its graph was not checked for validity"
-        )
+        reader = f"onnx {graph['reader']}"
+        summary = f"{model.name} is newer than {reader}, so its graph was not checked for validity"
         yield note("model.unchecked", summary, Fix("Upgrade onnx."))
 
 
 def _unread(model: ModelContext) -> Finding:
-    """A runtime that was given the whole file has read it, but only for its own backends."""
+    """The finding for a model whose graph we could not read. A runtime may still have read the whole file."""
     step = model.record["unread"]
     evidence = (f"{outcome_of(step)}.", *last_words(step)) if step else ()
     lacks_onnx = step is not None and step["kind"] == "import"
