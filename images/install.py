@@ -35,11 +35,11 @@ def install_envdoctor(home: Path) -> None:
 
 
 def install_launcher(home: Path) -> None:
-    """Writes an `envdoctor` command that is fit to be pid 1, and puts it on PATH."""
-    # -I keeps the application's PYTHONPATH, PYTHONHOME and user site-packages out of the doctor.
+    """Writes an `envdoctor` command that can run as pid 1, and puts it on PATH."""
+    # -I keeps the application's PYTHONPATH, PYTHONHOME and user site-packages away from envdoctor.
     interpreter = f"{home}/bin/python -I"
     # The kernel drops a signal to pid 1 that is neither handled nor blocked, and Python is slow to start.
-    # So `env` blocks them first, which it can from coreutils 8.31 on.
+    # So `env` blocks the signals first. It can do that from coreutils 8.31 on.
     env = ["/usr/bin/env", _BLOCK_SIGNALS, "true"]
     if Path(env[0]).exists() and subprocess.run(env, stderr=subprocess.DEVNULL).returncode == 0:
         interpreter = f"{env[0]} -S {_BLOCK_SIGNALS} {interpreter}"
@@ -53,9 +53,9 @@ def install_launcher(home: Path) -> None:
 
 
 def register_nvidia_wheels() -> None:
-    """The loader's cache, unlike LD_LIBRARY_PATH, survives a job that sets that variable for itself."""
+    """Adds NVIDIA's wheels to the loader's cache. A job can overwrite LD_LIBRARY_PATH, but not the cache."""
     folders = [
-        folder for site in sys.path for each in _LIBRARY_FOLDERS for folder in sorted(Path(site).glob(each))
+        path for site in sys.path for each in _LIBRARY_FOLDERS for path in sorted(Path(site).glob(each))
     ]
     if folders:
         Path("/etc/ld.so.conf.d/00-envdoctor.conf").write_text("".join(f"{each}\n" for each in folders))

@@ -1,1 +1,1 @@
-"""Runs inside the examined interpreter, with the standard library and the backend under test alone."""
+"""Code that runs in the examined interpreter. It needs only the standard library and the backend."""

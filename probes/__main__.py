@@ -8,7 +8,7 @@ if __name__ == "__main__":
         sys.exit("envdoctor: too old: Python " + sys.version.split()[0])
 
     # The standard library goes first, so that a json.py on PYTHONPATH is not run.
-    # This folder goes altogether: its files have the names of the packages that they test.
+    # This folder is removed from the path, because its files are named like the packages that they test.
     here = os.path.dirname(os.path.abspath(__file__))
     standard = os.path.dirname(os.__file__)
     sys.path[:] = sorted(
@@ -18,11 +18,11 @@ if __name__ == "__main__":
 
     import importlib.util
 
-    # Under a name of its own, because the examined environment may have another envdoctor.
+    # The package gets a name of its own, because the examined environment may have another envdoctor.
     spec = importlib.util.spec_from_file_location("envdoctor_probes", os.path.join(here, "__init__.py"))
     assert spec
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.dont_write_bytecode = False  # For the probes' own files only.
+    sys.dont_write_bytecode = False  # Only the probes' own files may write bytecode.
     supervisor = importlib.import_module("envdoctor_probes.supervisor")
     sys.dont_write_bytecode = True
     supervisor.supervise(sys.argv.pop())

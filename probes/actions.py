@@ -1,4 +1,4 @@
-"""What a step of a probe does: a kind, and its parameters. Sentences are written from these, and never read."""
+"""What a step of a probe does: a kind and its parameters. Rules read these, and never a sentence."""
 
 from __future__ import annotations
 

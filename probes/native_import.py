@@ -13,7 +13,7 @@ from .protocol import Probe
 
 
 class _WorkingFolderFinder:
-    """Only the named package comes first from the working folder, so that a stray json.py is not run."""
+    """Finds only the named package in the working folder, so that a stray json.py there is not run."""
 
     def __init__(self, package: str) -> None:
         self._package = package
@@ -27,5 +27,7 @@ def run(probe: Probe) -> None:
     package = module.partition(".")[0]
     if locate(package, [os.getcwd()]):
         sys.meta_path.insert(0, _WorkingFolderFinder(package))
-        sys.path.append(os.getcwd())  # For its siblings. Last, so that they can hide nothing.
+        sys.path.append(
+            os.getcwd()
+        )  # The package may import its neighbours. Last, so that they hide nothing.
     probe.step(Action("import", module), [], lambda: import_module(module).__name__)

@@ -18,17 +18,18 @@ def import_orders(
     may_borrow: bool,
     survey: Callable[[Replay], None] | None = None,
 ) -> list[Order]:
-    """Replays only the orders that can differ: after those that supply what it lacks, or have another copy."""
+    """The import orders that can change a package's loads.
+
+    Those put first a package that supplies a library which it lacks, or that loads another copy of one.
+    """
     package = packages[name]
-    own = _resolved(package)
-    # A package that has a library itself is a better supplier than one that imports that package.
-    ranked = sorted(packages, key=lambda other: any(map(packages.get, packages[other]["imports"] or ())))
-    others = {
-        other: _resolved(packages[other]) for other in ranked if other != name and _works(packages[other])
-    }
     path = package["path"]
     if not path:
         return []
+    own = _resolved(package)
+    # A package that has a library itself is a better supplier than one that imports that package.
+    ranked = sorted(packages, key=lambda other: any(map(packages.get, packages[other]["imports"] or ())))
+    others = {each: _resolved(packages[each]) for each in ranked if each != name and _works(packages[each])}
 
     lacking = lacking_libraries(package) if may_borrow else set()
     suppliers, borrowed = [], []
@@ -38,21 +39,16 @@ def import_orders(
             suppliers.append(other)
             borrowed += supplied
             lacking.difference_update(theirs)
-    rivals = [
-        [other]
-        for other, theirs in others.items()
-        if [other] != suppliers
-        and any(not os.path.samefile(own[each], theirs[each]) for each in own.keys() & theirs)
-    ]
+    conflicts = [[other] for other in others if [other] != suppliers and _differ(own, others[other])]
     orders: list[Order] = []
-    for after in filter(None, [suppliers, *rivals]):
+    for after in filter(None, [suppliers, *conflicts]):
         loads = environment.replay(name, path, environment.process_after(after), survey).record["loads"]
         orders.append(
-            {"after": after, "call": None, "loads": loads, "borrowed": borrowed if after is suppliers else []}
+            Order(after=after, call=None, loads=loads, borrowed=borrowed if after is suppliers else [])
         )
     if may_borrow and not survey:
         orders += _after_own_preload(environment, name, package)
-    # The first order that borrows is the one that gets judged, so it should be the one that gets furthest.
+    # The rules judge the first order that borrows, so that one should lack the fewest libraries.
     return sorted(orders, key=lambda order: len(lacking_libraries(order)) if order["borrowed"] else 0)
 
 
@@ -70,24 +66,26 @@ def _after_own_preload(environment: Environment, name: str, package: Package) ->
 
 def lacking_libraries(package: Package | Order) -> set[str]:
     problems = (problem for load in package["loads"] for problem in load["problems"])
-    return {each["name"] for each in problems if each["kind"] in ("missing", "orphan")} - set(
-        DRIVER_LIBRARIES
-    )
+    lacking = {each["name"] for each in problems if each["kind"] in ("missing", "orphan")}
+    return lacking.difference(DRIVER_LIBRARIES)
+
+
+def _differ(own: dict[str, str], theirs: dict[str, str]) -> bool:
+    return any(not os.path.samefile(own[name], theirs[name]) for name in own.keys() & theirs)
 
 
 def _works(package: Package) -> bool:
-    required = (load for load in package["loads"] if load["need"] == "required")
-    return bool(package["backends"]) and all(
-        each["name"] in DRIVER_LIBRARIES for load in required for each in load["problems"]
-    )
+    problems = (each for load in package["loads"] if load["need"] == "required" for each in load["problems"])
+    return bool(package["backends"]) and all(each["name"] in DRIVER_LIBRARIES for each in problems)
 
 
 def _resolved(package: Package) -> dict[str, str]:
     """The file that each name leads to first, in the order of loading."""
     resolved: dict[str, str] = {}
     for load in package["loads"]:
-        stays = load["need"] == "required" or not load["problems"]
-        for link in load["links"] if stays else ():
+        if load["need"] != "required" and load["problems"]:
+            continue  # Nothing stays loaded after such a failure.
+        for link in load["links"]:
             if link["path"]:
                 resolved.setdefault(os.path.basename(link["name"]), link["path"])
     return resolved

@@ -1,6 +1,6 @@
-"""How a probe talks to the doctor: JSON lines on a channel of their own, which no banner can reach.
+"""How a probe talks to envdoctor: JSON lines on a separate channel, so that a backend's output can't mix in.
 
-A probe is a module with `run(probe)`. It announces each step before taking it, so that a crash has a name.
+A probe is a module with `run(probe)`. It announces each step first, so that we know which one crashed.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Probe:
         self.arguments = request["arguments"]
         self.use_gpu = request["use_gpu"]
         self._done = {Action(*action): passed for action, passed in request["done"]}
-        # The doctor answers on standard input, which no backend should be able to read or wait for.
+        # envdoctor answers on standard input. It is moved, so that no backend can read it or wait for it.
         self._turn: int | None = os.dup(0) if self.use_gpu else None
         self._gpu_count = 0
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -61,7 +61,7 @@ class Probe:
         self._send(fact=fact, value=value)
 
     def setup(self, action: Action, backends: Sequence[str], work: Callable[[], Result]) -> Result:
-        """A step that all later ones need. If it fails, the probe ends. It verifies no backend."""
+        """Returns the result of a step that verifies nothing but prepares others. A failure ends the probe."""
         passed, result = self._take(action, backends, work, verifies=False)
         if not passed:
             self._send(finished=True)
@@ -69,23 +69,24 @@ class Probe:
         return result  # type: ignore[no-any-return]
 
     def step(self, action: Action, backends: Sequence[str], work: Callable[[], Any]) -> bool:
-        """A step that verifies `backends`, and records what `work` returns. No two have the same action.
+        """Takes a step that verifies `backends`, records what `work` returns, and says whether it passed.
 
-        If it kills the process, a new process repeats the setups and goes on after it.
+        No two steps may have the same action. If a step kills the process, a new process repeats the setups,
+        and goes on with the next step.
         """
         if action in self._done:
             return self._done[action]
         return self._take(action, backends, work, verifies=True)[0]
 
     def isolated_step(self, action: Action, backends: Sequence[str], work: Callable[[], Any]) -> bool:
-        """A step after whose failure a new process takes over, because a CUDA error can stick to its context."""
+        """Like `step`, but a new process takes over after a failure, because CUDA errors can persist."""
         passed = self.step(action, backends, work)
         if not passed and not self.is_done(action):
             self.restart()
         return passed
 
     def wait_for_gpus(self) -> int:
-        """Returns their number once this probe may use them. CUDA is not started, so one can still be chosen."""
+        """Waits until this probe may use the GPUs, and returns their number. It does not start CUDA."""
         if self._turn is not None:
             self._send(waits=True)
             with open(self._turn) as answer:
@@ -99,11 +100,11 @@ class Probe:
         return action in self._done
 
     def restart(self) -> NoReturn:
-        """Ends this process. The doctor starts another for the steps that are left."""
+        """Ends this process. envdoctor starts another for the steps that are left."""
         raise SystemExit
 
     def import_package(self, name: str, backends: Sequence[str]) -> Any:
-        """First loads the libraries that the survey found it must borrow from another package."""
+        """Imports a package as a setup step, after loading the libraries that it must borrow from others."""
 
         def work() -> ModuleType:
             for path in self.arguments.get("borrowed", ()):
@@ -136,7 +137,7 @@ class Probe:
 
 
 def _describe(error: BaseException) -> str:
-    """The error and what led to it, the first cause first."""
+    """The error and its causes, one on each line, starting with the earliest."""
     chain = [error]
     while len(chain) < 3 and (cause := chain[0].__cause__ or chain[0].__context__):
         chain.insert(0, cause)

@@ -9,7 +9,7 @@ from .actions import ActionKind
 
 
 class GpuCode(TypedDict):
-    """The fatbins of a library that have the same targets. A fatbin holds the GPU code of one source file."""
+    """The fatbins of a library that have the same targets. binary/fatbin.py says what a fatbin is."""
 
     targets: List[str]  # Such as sm_90a for a cubin, and compute_90 for PTX.
     fatbins: int
@@ -46,8 +46,8 @@ class LoadProblem(TypedDict):
     better: List[str]  # Other copies of the library, which have what this one lacks.
 
 
-# What a failure means. required: the backend can't work. feature: some operators can't.
-# attempt: the package swallows the failure, and a later load may or may not mind.
+# What the failure of a load means. required: the backend can't work. feature: some operators can't work.
+# attempt: the package ignores the failure, though a later load may fail because of it.
 Need = Literal["required", "feature", "attempt"]
 
 
@@ -87,7 +87,7 @@ class Package(TypedDict):
     version: Optional[str]
     backends: List[str]  # Those that this build offers.
     gpu_backends: List[str]
-    cuda: Optional[str]  # The CUDA version that it is built for, where it tells.
+    cuda: Optional[str]  # The CUDA version that it is built for, if known.
     kernels: Dict[str, str]  # The library with a backend's own GPU code.
     loads: List[Load]
     orders: List[Order]
@@ -95,7 +95,7 @@ class Package(TypedDict):
     numpy_1_only: List[str]  # Files that were compiled against NumPy 1.
     protobuf_from: Optional[str]  # The protobuf releases that its generated code accepts.
     protobuf_below: Optional[str]
-    requires: List[str]  # What its metadata asks of torch and cuDNN.
+    requires: List[str]  # The requirements on torch and cuDNN in its metadata.
     imports: Optional[List[str]]  # The other examined packages that it imports.
     absent_dependencies: Optional[List[str]]  # Distributions that it imports, and that are not installed.
 
@@ -140,7 +140,7 @@ class Survey(TypedDict):
     copies: Dict[str, List[str]]  # For each name in a problem: all copies of it, in any version.
     deleted: Optional[Dict[str, str]]  # For each such name whose file is gone: the distribution that had it.
     configured_folders: List[str]  # Those that ld.so.conf lists.
-    unpredictable: Optional[str]  # Why the loader was not modelled.
+    unpredictable: Optional[str]  # Why the loader was not simulated.
 
 
 class Step(TypedDict):
@@ -172,7 +172,7 @@ class Host(TypedDict):
     memory: Optional[int]
     memory_limit: Optional[int]
     shared_memory: Optional[int]
-    # The engine's words if it refused an image for its NVIDIA_REQUIRE_*. Empty if it did not, None if not asked.
+    # Why the engine refused the image's NVIDIA_REQUIRE_*. Empty if it did not, and None if it was not asked.
     unmet_requirement: Optional[str]
 
 

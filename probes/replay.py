@@ -1,4 +1,4 @@
-"""Replays the imports of packages on a model of the examined interpreter's process."""
+"""Predicts what a package loads, by repeating ("replaying") its dlopen calls in a simulated process."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Callable, Sequence
 from .binary.elf import Elf
 from .inventory.libraries import Libraries
 from .inventory.modules import extension, locate, protobuf_range
+from .inventory.nvidia import wheel_copies
 from .inventory.wheels import Wheels
 from .loader.glibc import UnknownLoaderError
 from .loader.process import Opened, Process
@@ -19,6 +20,8 @@ from .system import paths_in
 
 
 class Environment:
+    """The examined environment: its distributions, its libraries, and its process before any import."""
+
     def __init__(self) -> None:
         self.wheels = Wheels(sys.path)
         self.unpredictable: str | None = None
@@ -31,11 +34,6 @@ class Environment:
         self.seen: dict[str, Elf] = {}
         self._after: dict[tuple[Process, str], Process] = {}
 
-    def new_trace(self, process: Process) -> Trace:
-        trace = Trace(process, self.libraries.version)
-        trace.seen = self.seen
-        return trace
-
     def replay(
         self,
         name: str,
@@ -43,7 +41,7 @@ class Environment:
         process: Process | None = None,
         survey: Callable[[Replay], None] | None = None,
     ) -> Replay:
-        """What importing and using a package would load."""
+        """Replays what importing and using a package would load."""
         process = process or self.start
         replay = Replay(self, path, process, self.blank_record(name, path))
         (survey or import_own(f"backends.{name}").survey)(replay)
@@ -63,6 +61,7 @@ class Environment:
     def blank_record(self, name: str, path: str | None) -> Package:
         wheel = self.wheels.installing(name, os.path.dirname(path) if path else None)
         wheel = wheel or self.wheels.by_name.get(name.replace("_", "-").lower())  # Editable, or no RECORD.
+        requirements = wheel.requirements if wheel else []
         return {
             "path": path,
             "distribution": wheel.name if wheel else None,
@@ -79,20 +78,19 @@ class Environment:
             "protobuf_below": None,
             "imports": [],
             "absent_dependencies": [],
-            "requires": [line for line in wheel.requirements if line.startswith(("torch", "nvidia-cudnn"))]
-            if wheel
-            else [],
+            "requires": [line for line in requirements if line.startswith(("torch", "nvidia-cudnn"))],
         }
 
 
 class Replay:
-    """Replays the loads of one installed package on the loader model, and fills in its record."""
+    """What a backend's `survey` is given: a package, a trace for its loads, and its record to fill in."""
 
     def __init__(self, environment: Environment, path: str, before: Process, record: Package) -> None:
         self.environment = environment
         self.path = path
         self._before = before
-        self.trace = environment.new_trace(before)
+        self.trace = Trace(before, environment.libraries.version)
+        self.trace.seen = environment.seen
         self.record = record
         self.numpy_users: list[str] = []
 
@@ -114,9 +112,14 @@ class Replay:
         return self.trace.load(path)
 
     def uses_protobuf(self, generated_file: str) -> None:
-        self.record["protobuf_from"], self.record["protobuf_below"] = protobuf_range(
-            self.file(generated_file)
-        )
+        first, end = protobuf_range(self.file(generated_file))
+        self.record["protobuf_from"], self.record["protobuf_below"] = first, end
+
+    def attempt_wheels(self, names: Sequence[str], sites: Sequence[str] = ()) -> None:
+        """Tries to load each library from NVIDIA's wheels, by path."""
+        for name in names:
+            for path in wheel_copies(name, sites)[:1]:
+                self.trace.load(path, "attempt")
 
     def attempt_folder(self, folder: str) -> None:
         for path in paths_in(folder, r"[^.].*\.so.*"):

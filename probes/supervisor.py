@@ -1,4 +1,4 @@
-"""Runs a probe in a child, says how it ended, and leaves nothing of it behind, even if the doctor is killed."""
+"""Runs a probe in a child, reports how it ended, and cleans up after it, even if envdoctor is killed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .system import exit_code, names_in, read_bytes
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
-_SECONDS_BETWEEN_LOOKS = 1
+_POLL_SECONDS = 1
 
 
 def supervise(argument: str) -> NoReturn:
@@ -55,7 +55,7 @@ def _prctl(setting: int, value: int) -> None:
 def _make_scratch_folder(variables: list[str], cleanup: ExitStack[Any]) -> None:
     import tempfile
 
-    with suppress(OSError):  # Where nothing can be written, nothing can be left.
+    with suppress(OSError):  # If nothing can be written, there is nothing to clean up either.
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="envdoctor-"))
         os.environ.update(dict.fromkeys(variables, folder))
         tempfile.tempdir = folder
@@ -68,7 +68,7 @@ def _work(request: ProbeRequest) -> NoReturn:
         # A limit of 1 stops a core dump to a pipe too, which 0 does not.
         core_limit = 1 if resource.getrlimit(resource.RLIMIT_CORE)[1] else 0
         resource.setrlimit(resource.RLIMIT_CORE, (core_limit, core_limit))
-        # When memory runs out, the kernel should take the probe and not somebody's job.
+        # When memory runs out, the kernel should kill the probe and not somebody's job.
         with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
         try:
@@ -90,11 +90,11 @@ def _work(request: ProbeRequest) -> NoReturn:
 
 def _wait(worker: int, channel: int) -> int | None:
     """The exit status, a signal as a negative number, or None if told to stop."""
-    # A wrapper script can outlive a killed doctor, and then only the channel's broken end tells.
-    doctor = select.poll()
-    doctor.register(channel, 0)
-    while not doctor.poll(0):
-        received = signal.sigtimedwait(_AWAITED, _SECONDS_BETWEEN_LOOKS)
+    # A wrapper script can outlive a killed envdoctor. Then the closed channel is the only sign of that.
+    hangup = select.poll()
+    hangup.register(channel, 0)
+    while not hangup.poll(0):
+        received = signal.sigtimedwait(_AWAITED, _POLL_SECONDS)
         if received and received.si_signo == signal.SIGTERM:
             break
         ended, status = os.waitpid(worker, os.WNOHANG)
@@ -114,7 +114,5 @@ def _end_descendants() -> None:
 
 def _children() -> list[int]:
     me = [b"%d" % os.getpid()]
-    pids = filter(str.isdigit, names_in("/proc"))
-    return [
-        int(pid) for pid in pids if read_bytes(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1:2] == me
-    ]
+    stats = {int(pid): read_bytes(f"/proc/{pid}/stat") for pid in names_in("/proc") if pid.isdigit()}
+    return [pid for pid, stat in stats.items() if stat.rpartition(b")")[2].split()[1:2] == me]

@@ -16,7 +16,7 @@ from .inventory.modules import extensions_under, find_shadow, locate, locate_imp
 from .loader.names import DRIVER_LIBRARIES
 from .orders import import_orders, lacking_libraries
 from .protocol import Probe
-from .records import Load, Package, Shadow, Survey
+from .records import Load, Package, Survey
 from .replay import Environment, Replay
 from .system import first_group
 
@@ -35,7 +35,7 @@ def run(probe: Probe) -> None:
 def survey(
     paths: dict[str, str | None], borrowers: list[str], imports: list[str], files: list[str]
 ) -> Survey:
-    """`borrowers` are the packages that may use libraries which another one has loaded."""
+    """Reads the environment. `borrowers` are the packages that may use libraries loaded by another."""
     environment = Environment()
     packages = {}
     for name, path in paths.items():
@@ -49,9 +49,8 @@ def survey(
     opened = {path: _survey_file(environment, path) for path in files}
 
     numpy = locate("numpy")
-    if numpy and any(
-        "numpy" in (each["imports"] or ()) for each in (*packages.values(), *imported.values()) if each
-    ):
+    importers = [*packages.values(), *filter(None, imported.values())]
+    if numpy and any("numpy" in (each["imports"] or ()) for each in importers):
         packages["numpy"] = environment.replay("numpy", numpy).record
 
     everything = [*packages.values(), *filter(None, imported.values()), *opened.values()]
@@ -95,9 +94,9 @@ def _all_loads(package: Package) -> Iterator[Load]:
 
 
 def _complete(name: str, replay: Replay) -> Package:
-    """Adds what is found in the same way for every package."""
+    """The package's record, with the facts that are found in the same way for every package."""
     record, environment = replay.record, replay.environment
-    record["shadow"] = _shadow(environment, name, replay.path)
+    record["shadow"] = find_shadow(name, locate(name, [os.getcwd()]) or replay.path, environment.wheels.sites)
     wheel = environment.wheels.by_name.get(record["distribution"] or "")
     if wheel:
         record["absent_dependencies"] = absent_dependencies(replay.path, wheel, environment.wheels)
@@ -113,16 +112,11 @@ def _complete(name: str, replay: Replay) -> Package:
     return record
 
 
-def _shadow(environment: Environment, name: str, path: str) -> Shadow | None:
-    first = locate(name, [os.getcwd()]) or path
-    return find_shadow(name, first, environment.wheels.sites)
-
-
 def _survey_import(environment: Environment, module: str, known: Container[str]) -> Package | None:
     name, path = module.partition(".")[0], locate_import(module)
     if path is None:
         return None
-    if name in known:  # What it loads is known, and is surveyed already.
+    if name in known:  # It is a package of the catalog, which has been surveyed already.
         return {**environment.blank_record(name, path), "imports": [name]}
     return _complete(name, environment.replay(name, path, survey=_load_modules))
 
@@ -138,14 +132,13 @@ def _survey_file(environment: Environment, path: str) -> Package:
     torch = locate("torch")
     if torch and lacking_libraries(record):
         packages = {"": record, "torch": environment.replay("torch", torch).record}
-        record["orders"] = [
-            each for each in import_orders(environment, "", packages, True, load) if each["borrowed"]
-        ]
+        orders = import_orders(environment, "", packages, may_borrow=True, survey=load)
+        record["orders"] = [each for each in orders if each["borrowed"]]
     return record
 
 
 def _load_modules(replay: Replay) -> None:
-    """Which of its modules a package imports is not known, so each is loaded on its own."""
+    """Loads each compiled module on its own, since we don't know which of them the package imports."""
     for path in extensions_under(replay.path):
         trace = replay.trace.fork()
         if _links_torch(trace.process.search.open(path)):
@@ -155,5 +148,5 @@ def _load_modules(replay: Replay) -> None:
 
 
 def _links_torch(file: object) -> bool:
-    """Extensions of torch count on it having been imported."""
+    """Whether a file is a torch extension, which expects torch to be imported already."""
     return isinstance(file, Elf) and any(map(_TORCH_LIBRARY.fullmatch, file.needed))

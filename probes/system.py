@@ -1,10 +1,10 @@
-"""Small questions to the operating system, for which "nothing there" is an ordinary answer."""
+"""Small helpers for files and programs. What is missing or unreadable gives an empty result, and no error."""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 
 def read_bytes(path: str, limit: int = -1) -> bytes:
@@ -20,7 +20,7 @@ def read_text(path: str, limit: int = -1) -> str:
 
 
 def names_in(folder: str) -> list[str]:
-    """In the folder's own order, which is the order in which packages that glob load them."""
+    """The names in a folder, unsorted. Packages that glob a folder load its libraries in this order."""
     try:
         return os.listdir(folder)
     except OSError:
@@ -33,6 +33,10 @@ def paths_in(folder: str, pattern: str) -> list[str]:
     return [os.path.join(folder, name) for name in names_in(folder) if matches(name)]
 
 
+def first_existing(paths: Iterable[str]) -> str | None:
+    return next(filter(os.path.exists, paths), None)
+
+
 def first_group(pattern: str, text: str) -> str | None:
     match = re.search(pattern, text, re.MULTILINE)
     return match[1] if match else None
@@ -40,15 +44,12 @@ def first_group(pattern: str, text: str) -> str | None:
 
 def toolkit_roots() -> list[str]:
     named = [os.environ.get(name, "") for name in ("CUDA_HOME", "CUDA_PATH")]
-    return [
-        *filter(None, named),
-        *sorted(paths_in("/usr/local", r"cuda(-[\d.]+)?")),
-        *paths_in("/opt", "cuda"),
-    ]
+    installed = sorted(paths_in("/usr/local", r"cuda(-[\d.]+)?")) + paths_in("/opt", "cuda")
+    return [*filter(None, named), *installed]
 
 
 def exit_code(wait_status: int) -> int:
-    """A signal is a negative number."""
+    """The exit status of a process, or its signal as a negative number."""
     return -os.WTERMSIG(wait_status) if os.WIFSIGNALED(wait_status) else os.WEXITSTATUS(wait_status)
 
 

@@ -1,6 +1,6 @@
-"""One module for each package of the catalog, under the package's own name.
+"""One module for each package of the catalog, named after the package.
 
-`survey(replay)` replays the package's loads on the loader model. `run(probe)` imports it and computes.
+`survey(replay)` predicts which libraries the package loads. `run(probe)` really imports it and computes.
 """
 
 # The product of two small matrices, which every backend can compute exactly.

@@ -14,7 +14,7 @@ from ..protocol import Probe
 from ..records import Need
 from ..replay import Replay
 from ..results import compare
-from ..system import first_group, read_text, toolkit_roots
+from ..system import first_existing, first_group, read_text, toolkit_roots
 from . import LEFT, PRODUCT, RIGHT
 
 BACKENDS = ("cupy",)
@@ -28,9 +28,8 @@ _OPENED: dict[str, Need] = {
 
 def survey(replay: Replay) -> None:
     replay.offer(*BACKENDS, gpu=True)
-    cuda = replay.record["cuda"] = first_group(
-        r'"cuda": "(\d+)', read_text(replay.file(".data", "_wheel.json"))
-    )
+    wheel_info = read_text(replay.file(".data", "_wheel.json"))
+    cuda = replay.record["cuda"] = first_group(r'"cuda": "(\d+)', wheel_info)
     api = os.path.join(os.path.dirname(replay.path), "cupy_backends", "cuda", "api")
     runtime = replay.import_extension(api, "runtime").root
     replay.import_extension(replay.file("_core"), "core")
@@ -45,14 +44,14 @@ def survey(replay: Replay) -> None:
 
 
 def _pathfinder(replay: Replay, name: str) -> str:
-    """cuda-pathfinder takes a loaded copy, then a wheel's, conda's, the loader's, and last a toolkit's."""
+    """The copy that cuda-pathfinder takes: a loaded one, a wheel's, conda's, the loader's, or a toolkit's."""
     if replay.trace.process.loaded(name):
         return name
-    before = filter(os.path.exists, [*wheel_copies(name), os.path.join(sys.prefix, "lib", name)])
-    after = (os.path.join(root, folder, name) for root in toolkit_roots() for folder in ("lib64", "lib"))
-    return next(before, None) or (
-        name if replay.trace.would_load(name) else next(filter(os.path.exists, after), name)
-    )
+    installed = first_existing([*wheel_copies(name), os.path.join(sys.prefix, "lib", name)])
+    if installed or replay.trace.would_load(name):
+        return installed or name
+    toolkits = (os.path.join(root, folder, name) for root in toolkit_roots() for folder in ("lib64", "lib"))
+    return first_existing(toolkits) or name
 
 
 def run(probe: Probe) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..actions import Action
 from ..inventory.modules import locate
-from ..inventory.nvidia import cuda_soname, wheel_copies
+from ..inventory.nvidia import cuda_soname
 from ..loader.nvidia_parts import load_parts
 from ..protocol import Probe
 from ..replay import Replay
@@ -22,14 +22,13 @@ _OPENED = ("cudart", "cublas", "cublasLt", "cupti", "cusparse", "cusolver", "cuf
 
 
 def _plugin() -> str | None:
-    folders = (
-        path for site in sys.path for path in paths_in(os.path.join(site, "jax_plugins"), r"xla_cuda\d+")
-    )
+    parents = (os.path.join(site, "jax_plugins") for site in sys.path)
+    folders = (path for parent in parents for path in paths_in(parent, r"xla_cuda\d+"))
     return max((folder for folder in folders if os.path.exists(f"{folder}/__init__.py")), default=None)
 
 
 def _is_gpu_build() -> bool:
-    jaxlib = locate("jaxlib")  # Before the plugin, CUDA was in a build of jaxlib.
+    jaxlib = locate("jaxlib")  # Before there was a plugin, jaxlib itself had a CUDA build.
     return bool(_plugin() or (jaxlib and paths_in(os.path.join(jaxlib, "cuda"), r"_solver.*\.so")))
 
 
@@ -47,12 +46,12 @@ def survey(replay: Replay) -> None:
     wheel = replay.environment.wheels.by_name.get(f"jax-cuda{cuda}-plugin")
     wants_8 = wheel and any("cudnn" in line and "=8" in line for line in wheel.requirements)
     names.append(f"libcudnn.so.{8 if wants_8 else 9}")
-    for name in names if "_load_nvidia_libraries" in source else ():
-        for path in wheel_copies(name)[:1]:
-            replay.trace.load(path, "attempt")
+    if "_load_nvidia_libraries" in source:
+        replay.attempt_wheels(names)
     library = replay.trace.load(os.path.join(plugin, "xla_cuda_plugin.so")).root
-    for name in names if library else ():
-        replay.trace.load(name, caller=library)
+    if library:
+        for name in names:
+            replay.trace.load(name, caller=library)
     load_parts(replay.trace)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..actions import Action
 from ..inventory.modules import assigned_string
-from ..inventory.nvidia import cuda_soname, wheel_copies
+from ..inventory.nvidia import cuda_soname
 from ..loader.nvidia_parts import load_parts
 from ..protocol import Probe, import_own
 from ..replay import Replay
@@ -27,9 +27,8 @@ def survey(replay: Replay) -> None:
     replay.offer(CPU)
     if os.path.exists(cuda_provider):
         replay.offer(CUDA, gpu=True)
-        replay.record["cuda"] = assigned_string(
-            os.path.join(capi, "build_and_package_info.py"), "cuda_version"
-        )
+        build_info = os.path.join(capi, "build_and_package_info.py")
+        replay.record["cuda"] = assigned_string(build_info, "cuda_version")
         replay.record["kernels"][CUDA] = cuda_provider
         # The TensorRT provider is in every GPU wheel, and most people don't want it.
         if os.path.exists(tensorrt_provider) and replay.environment.libraries.copies("libnvinfer.so"):
@@ -46,7 +45,7 @@ def survey(replay: Replay) -> None:
     provider = replay.trace.load(cuda_provider, caller=runtime).root
     cuda = first_group(r"libcublas\.so\.(\d+)", " ".join(provider.elf.needed if provider else ()))
     if provider and cuda and not any(name.startswith("libcudnn") for name in provider.elf.needed):
-        # From 1.28 they are opened by name. Convolutions need cuDNN; cuFFT serves two rare operators.
+        # From 1.28 the provider opens these by name. Only two rare operators need cuFFT.
         replay.trace.load("libcudnn.so.9", caller=provider)
         replay.trace.load(cuda_soname("cufft", int(cuda)), "attempt", provider)
     load_parts(replay.trace)
@@ -57,25 +56,21 @@ def survey(replay: Replay) -> None:
 
 
 def preload(replay: Replay) -> str | None:
-    """From 1.21, a function loads NVIDIA's wheels by path. Replays that, and returns the call."""
+    """Replays preload_dlls(), which loads NVIDIA's wheels from 1.21 on, and returns that call or None."""
     source, cuda = read_text(replay.file("__init__.py")), (replay.record["cuda"] or "").partition(".")[0]
-    # CUDA 13's wheels share one folder, which its first builds did not know.
+    # CUDA 13's wheels share one folder, which the first builds for CUDA 13 do not search.
     if "def preload_dlls" not in source or not cuda.isdigit() or (int(cuda) > 12 and 'f"cu{' not in source):
         return None
-    site = os.path.dirname(replay.path)
-    for name in [*(cuda_soname(library, int(cuda)) for library in _PRELOADED_WHEELS), "libcudnn.so.9"]:
-        for path in wheel_copies(name, [site])[:1]:
-            replay.trace.load(path, "attempt")
+    names = [cuda_soname(library, int(cuda)) for library in _PRELOADED_WHEELS]
+    replay.attempt_wheels([*names, "libcudnn.so.9"], [os.path.dirname(replay.path)])
     return "onnxruntime.preload_dlls()"
 
 
 def _preload(replay: Replay, source: str) -> None:
-    """Up to 1.15 the providers link no CUDA library. Each `try` here loads them, and stops at a failure."""
+    """Replays _ld_preload.py, which loads CUDA's libraries up to 1.15. Each `try` stops at a failure."""
     for block in source.split("try:"):
-        for_tensorrt = "nvinfer" in block
-        replay.trace.backends = [
-            name for name in replay.record["gpu_backends"] if name == TENSORRT or not for_tensorrt
-        ]
+        gpu_backends = replay.record["gpu_backends"]
+        replay.trace.backends = [name for name in gpu_backends if name == TENSORRT or "nvinfer" not in block]
         trace = replay.trace
         for name in _PRELOAD.findall(block):
             if trace.load(name, "attempt", globally=True).failed:
@@ -95,7 +90,7 @@ def run(probe: Probe) -> None:
 
 
 def _copy_to_gpu(onnxruntime: Any) -> None:
-    """Unlike a session, this can't fall back to the CPU, so it fails as the user's job would."""
+    """Copies a tensor to the GPU. Unlike a session, this can't hide an error by falling back to the CPU."""
     import numpy
 
     onnxruntime.OrtValue.ortvalue_from_numpy(numpy.ones(1, numpy.float32), "cuda", 0)

@@ -30,9 +30,8 @@ def survey(replay: Replay) -> None:
     # Recent releases name their CUDA only in the `and-cuda` extra.
     wheel = replay.environment.wheels.by_name.get(replay.record["distribution"] or "")
     info += " ".join(wheel.requirements if wheel else [])
-    cuda = replay.record["cuda"] = first_group(
-        r"(?:'cuda_version', '|nvidia-cublas-cu|nvidia-cublas\W+)([\d.]+)", info
-    )
+    cuda_pattern = r"(?:'cuda_version', '|nvidia-cublas-cu|nvidia-cublas\W+)([\d.]+)"
+    cuda = replay.record["cuda"] = first_group(cuda_pattern, info)
     cudnn = first_group(r"(?:'cudnn_version', '|nvidia-cudnn-cu\d+[^;]*?[>=]=)(\d+)", info)
     framework = replay.trace.process.loaded("libtensorflow_framework.so.2")
     kernels = replay.trace.process.loaded("libtensorflow_cc.so.2") or runtime

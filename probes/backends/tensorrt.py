@@ -44,11 +44,9 @@ def run(probe: Probe) -> None:
     if not probe.use_gpu:
         return
     smoke = import_own("smoke.tensorrt")
-    start = partial(
-        probe.setup, Action("start-gpu", "TensorRT"), BACKENDS, partial(smoke.builder_of, tensorrt)
-    )
-    # Before 8.5, an engine is run through other calls.
+    create_builder = partial(smoke.builder_of, tensorrt)
+    start = partial(probe.setup, Action("start-gpu", "TensorRT"), BACKENDS, create_builder)
+    # The smoke tests use calls that came with TensorRT 8.5.
     models = import_own("smoke.models").ALL_MODELS if hasattr(tensorrt, "IOutputAllocator") else ()
-    import_own("smoke.schedule").run_on_gpus(
-        probe, ["tensorrt"], models, start, partial(smoke.run_model, tensorrt)
-    )
+    run_model = partial(smoke.run_model, tensorrt)
+    import_own("smoke.schedule").run_on_gpus(probe, ["tensorrt"], models, start, run_model)

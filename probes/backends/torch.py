@@ -32,13 +32,11 @@ def survey(replay: Replay) -> None:
         replay.offer("torch-cuda", gpu=True)
     _load_global_dependencies(replay, cuda)
     replay.import_extension(replay.path, "_C")
-    python_library = replay.trace.process.loaded("libtorch_python.so")
-    replay.numpy_users += [python_library.path] if python_library else []
-
-    # Up to 1.13, some builds split it, and keep the kernels in the _cu part.
-    kernels = next(
-        filter(None, map(replay.trace.process.loaded, ("libtorch_cuda_cu.so", "libtorch_cuda.so"))), None
-    )
+    loaded = replay.trace.process.loaded
+    if python_library := loaded("libtorch_python.so"):
+        replay.numpy_users.append(python_library.path)
+    # Up to 1.13, some builds split libtorch_cuda.so, and keep the kernels in the _cu part.
+    kernels = loaded("libtorch_cuda_cu.so") or loaded("libtorch_cuda.so")
     if cuda and kernels:
         replay.record["kernels"]["torch-cuda"] = kernels.path
         replay.trace.backends = ["torch-cuda"]
@@ -85,7 +83,7 @@ def run(probe: Probe) -> None:
 
 
 def _compute(torch: Any, device: str) -> None:
-    """Reaches torch's own kernels, cuBLAS and cuDNN."""
+    """Checks a computation that uses torch's own kernels, cuBLAS and cuDNN."""
     left, right = torch.tensor(LEFT, device=device), torch.tensor(RIGHT, device=device)
     convolved = torch.nn.functional.conv2d(left.view(1, 1, 2, 2), right.view(1, 1, 2, 2))
     result = torch.cat([(left @ right).relu().flatten(), convolved.flatten()])

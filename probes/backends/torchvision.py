@@ -16,7 +16,7 @@ def survey(replay: Replay) -> None:
 
 
 def run(probe: Probe) -> None:
-    """Runs only where the binaries don't tell, because the import takes seconds."""
+    """Imports and uses torchvision. That takes seconds, so it runs only if the binaries show no mismatch."""
     torchvision = probe.import_package("torchvision", [])
     torch = probe.import_package("torch", [])
     boxes, scores = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2]]), torch.tensor([0.1, 0.9])

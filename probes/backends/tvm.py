@@ -1,4 +1,4 @@
-"""Apache TVM. Its build flags can promise CUDA and LLVM that don't work, so both are used."""
+"""Apache TVM. Its build flags can claim CUDA or LLVM support that does not work, so both are tested."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..inventory.modules import assigned_string, locate
 from ..protocol import Probe
 from ..replay import Replay
 from ..results import compare
+from ..system import first_existing
 
 BACKENDS = ("tvm",)
 _VERSION_FILES = ("_version.py", "libinfo.py", "_ffi/libinfo.py")
@@ -20,11 +21,11 @@ _VALUES = [1.0, 2.0, 3.0, 4.0]
 
 
 def _library(package: str, name: str) -> str | None:
-    """In the order of TVM's own search: the variable, the wheel, then a source tree's build."""
+    """The library that TVM would find: in TVM_LIBRARY_PATH, in the wheel, or in a source tree's build."""
     source = os.path.dirname(os.path.dirname(package))
     built = [os.path.join(source, folder) for folder in ("build/lib", "build", "lib")]
     folders = [os.environ.get("TVM_LIBRARY_PATH"), os.path.join(package, "lib"), package, *built]
-    return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders if folder)), None)
+    return first_existing(os.path.join(folder, name) for folder in folders if folder)
 
 
 def survey(replay: Replay) -> None:
@@ -35,10 +36,9 @@ def survey(replay: Replay) -> None:
     ffi = locate("tvm_ffi")
     if ffi and (library := _library(ffi, "libtvm_ffi.so")):
         replay.trace.load(library, globally=True)
-    runtime = replay.trace.load(
-        whole or _library(replay.path, "libtvm_runtime.so") or "libtvm.so", globally=True
-    ).root
-    # TVM swallows a failure of either, and goes on without its compiler or without CUDA.
+    main = whole or _library(replay.path, "libtvm_runtime.so") or "libtvm.so"
+    runtime = replay.trace.load(main, globally=True).root
+    # If either of these fails to load, TVM silently goes on without its compiler or without CUDA.
     for library in filter(None, (_library(replay.path, "libtvm_compiler.so"), cuda)):
         replay.trace.load(library)
     replay.offer(*BACKENDS, gpu=bool(cuda or (runtime and "libcuda.so.1" in runtime.elf.needed)))
@@ -48,7 +48,7 @@ def run(probe: Probe) -> None:
     tvm = probe.import_package("tvm", BACKENDS)
     flags = {name: value not in ("OFF", "NOT-FOUND") for name, value in tvm.support.libinfo().items()}
     if flags.get("USE_LLVM"):
-        # That alone does not verify a build for CUDA.
+        # Compiling for the CPU does not verify a CUDA build.
         verified = [] if flags.get("USE_CUDA") else BACKENDS
         probe.step(Action("compile"), verified, partial(_compute, tvm, tvm.cpu(), {"kind": "llvm"}))
     if locate("torch"):
@@ -74,9 +74,8 @@ def _compute(tvm: Any, device: Any, target: dict[str, str]) -> None:
     import numpy
 
     tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
-    source, result = (
-        tensor(numpy.array(values, "float32"), device) for values in (_VALUES, [0] * len(_VALUES))
-    )
+    source = tensor(numpy.array(_VALUES, "float32"), device)
+    result = tensor(numpy.zeros(len(_VALUES), "float32"), device)
     compile_kernel(tvm, target)(source, result)
     compare(result.numpy().tolist(), [value * 2 for value in _VALUES])
 
@@ -84,9 +83,8 @@ def _compute(tvm: Any, device: Any, target: dict[str, str]) -> None:
 def compile_kernel(tvm: Any, target: dict[str, str]) -> Any:
     te = import_module("tvm.te")
     source = te.placeholder((len(_VALUES),), name="source")
-    function = te.create_prim_func(
-        [source, te.compute(source.shape, lambda i: source[i] * 2, name="doubled")]
-    )
+    doubled = te.compute(source.shape, lambda i: source[i] * 2, name="doubled")
+    function = te.create_prim_func([source, doubled])
     if target["kind"] == "cuda":
         schedule = (getattr(tvm, "s_tir", None) or tvm.tir).Schedule(function)
         block = (getattr(schedule, "get_sblock", None) or schedule.get_block)("doubled")
@@ -96,19 +94,14 @@ def compile_kernel(tvm: Any, target: dict[str, str]) -> Any:
 
 
 def _import_beside_torch() -> None:
-    """Each order needs a process of its own, which has to end by itself: a spoilt heap often shows only then."""
+    """Tries each import order in a new process, because a corrupted heap often shows only at exit."""
     import subprocess
 
-    orders = ("torch, tvm", "tvm, torch")
     code = "import {}; torch.ones(2).sum(); tvm.target.Target('llvm')"
-    children = [
-        subprocess.Popen([sys.executable, "-B", "-c", code.format(order)], cwd=os.path.dirname(os.__file__))
-        for order in orders
-    ]
-    failures = [
-        f"`import {order}` ends with status {status}"
-        for order, child in zip(orders, children)
-        if (status := child.wait())
-    ]
+    start = partial(subprocess.Popen, cwd=os.path.dirname(os.__file__))
+    orders = ("torch, tvm", "tvm, torch")
+    children = {order: start([sys.executable, "-B", "-c", code.format(order)]) for order in orders}
+    statuses = {order: child.wait() for order, child in children.items()}
+    failures = [f"`import {order}` ends with status {status}" for order, status in statuses.items() if status]
     if failures:
         raise RuntimeError("; ".join(failures))

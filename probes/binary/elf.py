@@ -1,4 +1,4 @@
-"""What the dynamic loader reads of a 64-bit little-endian ELF file."""
+"""The parts of a 64-bit little-endian ELF file that the dynamic loader reads."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _VERDEF = struct.Struct("<2xHH6xII")
 
 
 class ForeignElfError(BinaryError):
-    """Built for another machine. The loader passes over such a file and searches on."""
+    """The file is built for another machine. The loader skips such a file and keeps searching."""
 
 
 class Segment(NamedTuple):
@@ -82,7 +82,7 @@ class Elf:
         self._segments = list(map(Segment._make, _SEGMENT.iter_unpack(read(segments_at, count * entry_size))))
         for segment in self._segments:
             if segment.kind == _PT_LOAD:
-                read(segment.offset + segment.size, 0)  # Mapping a cut file ends in SIGBUS.
+                read(segment.offset + segment.size, 0)  # Mapping a truncated file would end in SIGBUS.
 
     def _read_dynamic(self, read: Read) -> None:
         dynamic = self._segment(_PT_DYNAMIC)
@@ -123,7 +123,7 @@ class Elf:
         for at, (flags, index, first) in _chain(read, self.offset_of(DT_VERDEF), _VERDEF):
             name = self._text(int.from_bytes(read(at + first, 4), "little"))
             self.versions.add(name)
-            if not flags & _VER_FLG_BASE:  # The base names the file, and versions no symbol.
+            if not flags & _VER_FLG_BASE:  # The base entry is the file's name, and not a symbol version.
                 yield index & VERSION_INDEX, name
 
     def _segment(self, kind: int) -> Segment | None:
@@ -144,7 +144,7 @@ class Elf:
         return [strings[at:end] for at, end in zip(offsets, ends)]
 
     def offset_of(self, tag: int) -> int:
-        """Where in the file the table lies that a dynamic entry points to."""
+        """The file offset of the table that a dynamic entry points to."""
         address = self.tags.get(tag, -1)
         for segment in self._segments:
             if segment.kind == _PT_LOAD and 0 <= address - segment.address <= segment.size:
@@ -156,7 +156,7 @@ class Elf:
         return self._kind == _ET_EXEC or bool(self.tags.get(DT_FLAGS_1, 0) & _DF_1_PIE)
 
     @property
-    def shuns_system_folders(self) -> bool:
+    def skips_system_folders(self) -> bool:
         return bool(self.tags.get(DT_FLAGS_1, 0) & _DF_1_NODEFLIB)
 
     @property
@@ -182,7 +182,7 @@ class Elf:
 
     @cached_property
     def sections(self) -> dict[bytes, tuple[int, int]]:
-        """Offset and size by name. The loader needs no sections, so a damaged table is an empty one."""
+        """Each section's offset and size. A damaged table is no error, since the loader ignores it."""
         at, count, names_index = self._section_table
         try:
             with reading(self.path) as read:
@@ -194,7 +194,7 @@ class Elf:
 
 
 def _chain(read: Read, at: int, record: struct.Struct) -> Iterator[tuple[int, list[int]]]:
-    """Records whose last field is the distance to the next one."""
+    """The offset and fields of each record in a chain. A record ends with the distance to the next."""
     for _ in range(VERSION_INDEX):
         *fields, distance = record.unpack(read(at, record.size))
         yield at, fields

@@ -1,4 +1,7 @@
-"""Which GPUs a library holds code for, from the headers in its .nv_fatbin section."""
+"""Reads which GPUs a library has code for, from the headers in its .nv_fatbin section.
+
+A fatbin is the GPU code of one source file, compiled for several targets. CUDA picks one target for each GPU.
+"""
 
 from __future__ import annotations
 
@@ -21,10 +24,7 @@ _Entry = Tuple[bool, int, int, int]  # Whether it is PTX, its SM, its suffix, an
 
 
 def read_gpu_code(elf: Elf) -> list[GpuCode]:
-    """One record for each set of targets, with the number of fatbins that have it.
-
-    A fatbin holds one source file compiled for several targets, and CUDA picks one of them for a GPU.
-    """
+    """One record for each set of targets, with the number of fatbins that have it."""
     if b".nv_fatbin" not in elf.sections:
         return []
     start, size = elf.sections[b".nv_fatbin"]
@@ -34,7 +34,7 @@ def read_gpu_code(elf: Elf) -> list[GpuCode]:
 
 
 def _fatbins(read: Read, at: int, end: int) -> Iterator[tuple[_Entry, ...]]:
-    """A large environment has tens of thousands of entries, so this is written as one tight loop."""
+    """The entries of each fatbin. This is one loop for speed: an environment can have tens of thousands."""
     while at + _FATBIN.size <= end:
         block = read(at, min(_FATBIN.size + _ENTRY.size, end - at))
         magic, header_size, size = _FATBIN.unpack_from(block)

@@ -13,7 +13,7 @@ Read = Callable[[int, int], bytes]
 
 
 class BinaryError(Exception):
-    """The file is not what it should be. The text says how."""
+    """The file is damaged or of the wrong kind. The message says how."""
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def reading(path: str) -> Iterator[Read]:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise BinaryError("not a regular file")
-        # Read-ahead would pull in a third of a cold library.
+        # Without this, read-ahead would fetch a third of a library that is not in the page cache.
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_RANDOM)
         length = status.st_size
 

@@ -16,7 +16,7 @@ _SYMBOL = struct.Struct("<IBxH16x")
 _GLOBAL = 1
 _HIDDEN = 0x8000
 _FIRST_LATER_VERSION = 3
-# Hashing one name in Python costs as much as listing 40, and a list serves later questions too.
+# Hashing one name in Python costs as much as listing 40, and the list is reused by later lookups.
 _NAMES_PER_LOOKUP = 100
 
 
@@ -34,15 +34,15 @@ class Symbols:
                 count = self._unhashed = array("I", read(elf.offset_of(tags.DT_HASH), 8))[1]
             self._table = read(elf.offset_of(tags.DT_SYMTAB), count * _SYMBOL.size)
             self.is_versioned = tags.DT_VERSYM in elf.tags
-            versions = (
-                read(elf.offset_of(tags.DT_VERSYM), count * 2) if self.is_versioned else b"\1\0" * count
-            )
+            versions = b"\1\0" * count
+            if self.is_versioned:
+                versions = read(elf.offset_of(tags.DT_VERSYM), count * 2)
         self._versions = array("H", versions)
         self._hides_versions = not versions[1::2].isascii()
         self._read_unhashed()
 
     def _read_gnu_hash(self, read: Read, at: int) -> int:
-        """Returns the number of symbols, which only the end of the last chain tells."""
+        """Reads the hash table, and returns the number of symbols, which only its last chain shows."""
         buckets, self._unhashed, bloom_words, _ = array("I", read(at, 16))
         at += 16 + bloom_words * 8
         self._buckets.frombytes(read(at, buckets * 4))
@@ -58,7 +58,7 @@ class Symbols:
         return self._unhashed + len(self._chains)
 
     def _read_unhashed(self) -> None:
-        """Undefined symbols are never hashed. In a file without a GNU hash table, none is."""
+        """Reads the symbols outside the GNU hash table: the undefined ones, or all if there is none."""
         symbols = list(_SYMBOL.iter_unpack(self._table[: self._unhashed * _SYMBOL.size]))
         names = self._elf.names([symbol[0] for symbol in symbols])
         self._exported_unhashed: dict[bytes, list[int]] = {}
@@ -84,7 +84,7 @@ class Symbols:
         return indexes
 
     def really_used(self, names: set[bytes]) -> set[bytes]:
-        """The loader looks up only the symbols that a relocation refers to."""
+        """Those of `names` that a relocation refers to. The loader looks up no others."""
         offsets = [self._symbol(index)[0] for index in self._relocated if index < self._unhashed]
         return names.intersection(self._elf.names(offsets))
 
@@ -94,8 +94,8 @@ class Symbols:
         known.update(name for name in names - known if self.defines(name, version))
         return names - known
 
-    def lacking_at_a_glance(self, names: set[bytes]) -> set[bytes]:
-        """Like `lacking` without a version, and far faster. It can miss a name stored as another's tail."""
+    def probably_lacking(self, names: set[bytes]) -> set[bytes]:
+        """A much faster `lacking` without a version. It may also return a name stored as another's suffix."""
         if "_listed" not in vars(self) and len(names) * _NAMES_PER_LOOKUP < len(self._versions):
             return self.lacking(names, None)
         listed = names & self._listed

@@ -1,4 +1,4 @@
-"""Finds the Python packages that a package requires, imports at once, and can't find."""
+"""Finds the packages that a package requires and always imports, but that are not installed."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _IMPORT = re.compile(r"^from (\.*)([\w.]*) import (\([^)]*\)|.*)|^import ([\w.]+
 
 
 def absent_dependencies(path: str, wheel: Wheel, wheels: Wheels) -> list[str]:
-    """Many declared requirements serve only some tool, so the source decides which ones matter."""
+    """The missing requirements that the source imports. Many declared ones are needed only by some tool."""
     # Compiled modules import NumPy from C, where no source shows it.
     absent = ["numpy"] if "numpy" in wheel.dependencies and not locate("numpy") else []
     suspects = [name for name in wheel.dependencies if name not in wheels.by_name and name != "numpy"]
@@ -24,7 +24,7 @@ def absent_dependencies(path: str, wheel: Wheel, wheels: Wheels) -> list[str]:
 
 
 def _is_absent_part(distribution: str, module: str) -> bool:
-    """Names differ a little: protobuf installs google.protobuf, and absl-py installs absl."""
+    """Whether a module is missing and belongs to the distribution, as google.protobuf does to protobuf."""
     parts = module.split(".")[:2]
     spellings = (distribution.replace("-", "_"), re.sub(r"^py(thon-)?|-py(thon)?$", "", distribution))
     prefixes = (parts[:length] for length, part in enumerate(parts, 1) if part.lower() in spellings)
@@ -42,9 +42,8 @@ def _imported_by(package: str) -> Iterator[str]:
         seen.add(module)
         source = read_text(os.path.join(site, *module, "__init__.py"))
         parent = module if source else module[:-1]
-        for dots, origin, names, plain in _IMPORT.findall(
-            source or read_text(os.path.join(site, *module) + ".py")
-        ):
+        source = source or read_text(os.path.join(site, *module) + ".py")
+        for dots, origin, names, plain in _IMPORT.findall(source):
             start = parent[: len(parent) - len(dots) + 1] if dots else ()
             target = (*start, *filter(None, (origin or plain).split(".")))
             if target[:1] != (name,):

@@ -12,18 +12,18 @@ from ..binary.fatbin import read_gpu_code
 from ..binary.file import BinaryError
 from ..records import GpuCode
 
-_WORTH_HANDING_OVER = 32 << 20
+_SMALLEST_FOR_CHILD = 32 << 20
 
 
 class GpuCodeReader:
-    """Tell it to `expect` each file that is opened, and ask for their `code` once all are known."""
+    """Call `expect` for each file that is opened, and `code` only after the last of them."""
 
     def __init__(self) -> None:
         self._pipes: tuple[int, int] | None = None
         self._read_ahead: dict[str, list[GpuCode]] = {}
 
     def expect(self, elf: Elf) -> None:
-        if elf.size < _WORTH_HANDING_OVER:
+        if elf.size < _SMALLEST_FOR_CHILD:
             return
         with suppress(OSError):  # Whatever the child does not deliver is read here.
             self._pipes = self._pipes or _start_child()
@@ -60,4 +60,4 @@ def _read(elf: Elf) -> list[GpuCode]:
     try:
         return read_gpu_code(elf)
     except BinaryError:
-        return []  # The loader does not read it, and code that can't be read is not judged.
+        return []  # This is no fault, since the loader does not read GPU code.

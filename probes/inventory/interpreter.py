@@ -1,4 +1,4 @@
-"""The examined interpreter, and the variables that bear on it."""
+"""The examined interpreter, and the environment variables that affect it."""
 
 from __future__ import annotations
 

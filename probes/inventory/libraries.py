@@ -1,4 +1,4 @@
-"""Who installed a library, which version it is, and where its other copies lie."""
+"""The owner, the version and the other copies of a library."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _DPKG = "/var/lib/dpkg/info"
 _TENSORRT_VERSION = re.compile(rb"\0tensorrt_version_(\d+(?:_\d+)+)\0")
 _TVM_VERSION = re.compile(rb"\x00(0\.(\d\d?)\.(?:\d|dev)[\w.+]*)(?=\x00)")
 _TOOLKIT_FOLDERS = ("lib64", "lib", "compat", "compat/lib.real", "extras/CUPTI/lib64")
-# Where drivers and TensorRT are put without the loader being told.
+# Drivers and TensorRT are often installed in these folders, which the loader may not search.
 _OTHER_FOLDERS = (
     "/usr/local/lib",
     "/usr/local/nvidia/lib64",
@@ -58,7 +58,7 @@ class Libraries:
         if wheel and wheel.name.startswith(("nvidia-", "tensorrt", "apache-tvm")):
             return wheel.version
         if os.path.basename(path) in ("libtvm.so", "libtvm_compiler.so"):
-            # Older releases are named in it too, as the versions of its file formats.
+            # The library also names older releases, as versions of its file formats.
             newest = max(_TVM_VERSION.findall(elf.constants()), key=lambda found: int(found[1]), default=None)
             return newest[0].decode() if newest else None
         # A soname alone, such as libcudnn.so.9, says too little to be called a version.
@@ -69,7 +69,7 @@ class Libraries:
         """Every file of this library's family, in any version, on or off the search path."""
         paths = self._by_family.get(family(name), [])
         unique = {(os.path.realpath(path), os.path.basename(path)): path for path in reversed(paths)}
-        return [path for path in reversed(list(unique.values())) if os.path.isfile(path)]
+        return [path for path in reversed(unique.values()) if os.path.isfile(path)]
 
     @cached_property
     def _by_family(self) -> dict[str, list[str]]:
@@ -87,9 +87,7 @@ class Libraries:
         yield os.path.join(sys.prefix, "lib")
         for site in self._wheels.sites:  # Some build systems install wheels without their RECORD.
             yield os.path.join(site, "tensorrt_libs")
-            yield from (
-                os.path.join(wheel, "lib") for wheel in paths_in(os.path.join(site, "nvidia"), r"\w+")
-            )
+            yield from (f"{wheel}/lib" for wheel in paths_in(os.path.join(site, "nvidia"), r"\w+"))
         yield from (os.path.join(root, folder) for root in toolkit_roots() for folder in _TOOLKIT_FOLDERS)
         for parent in ("/opt", "/usr/local"):
             yield from (os.path.join(root, "lib") for root in paths_in(parent, "(?i)tensorrt.*"))
@@ -98,7 +96,7 @@ class Libraries:
 
     @cached_property
     def configured_folders(self) -> list[str]:
-        """What a stale ld.so.cache may have missed. The system's own folders are searched without it."""
+        """The folders in ld.so.conf, except system folders. A stale ld.so.cache may lack them."""
         files = ["/etc/ld.so.conf", *sorted(paths_in("/etc/ld.so.conf.d", r".*\.conf"))]
         listed = re.findall(r"^/[^#\s]*", "\n".join(map(read_text, files)), re.MULTILINE)
         return [folder for folder in listed if folder not in self._search.glibc.system_folders]
@@ -109,12 +107,12 @@ class Libraries:
             return wheel.name
         in_prefix = self._conda_manifests and path.startswith(os.path.join(sys.prefix, ""))
         manifests = self._conda_manifests if in_prefix else self._dpkg_manifests
-        # Reading every manifest would take seconds, so only packages with a like name are asked.
+        # Reading every manifest would take seconds, so only those of packages with a similar name are read.
         stem = re.sub(r"^lib|[-_.].*", "", os.path.basename(path)).lower()[:6]
         alike = re.compile(re.escape(stem).replace(r"\+\+", "..") if len(stem) > 2 else f"^lib{stem}\\d")
         entry = os.path.relpath(path, sys.prefix) + '"' if in_prefix else os.path.realpath(path) + "\n"
         wanted = os.fsencode(entry[len("/usr") :] if entry.startswith("/usr/lib") else entry)
-        likely = (name for name in filter(alike.search, manifests))
+        likely = filter(alike.search, manifests)
         return next((name for name in likely if wanted in read_bytes(manifests[name])), None)
 
     @cached_property

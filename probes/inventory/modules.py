@@ -28,7 +28,10 @@ def locate(name: str, folders: Sequence[str] | None = None) -> str | None:
 
 
 def locate_import(module: str) -> str | None:
-    """As `python -c` would, in the working folder first. In a namespace package, the part that is named."""
+    """The location of a module as `python -c` finds it, trying the working folder first.
+
+    For a namespace package, it is the location of the named part.
+    """
     first, *parts = module.split(".")
     path = locate(first, [os.getcwd()]) or locate(first)
     spec = None if path else importlib.util.find_spec(first)
@@ -51,34 +54,31 @@ def _location(spec: ModuleSpec) -> str | None:
 
 
 def extension(folder: str, module: str) -> str:
-    """A compiled module's file; if there is none, the name that it should have."""
+    """The path of a compiled module, or the path that it should have if it is missing."""
     paths = [os.path.join(folder, module + suffix) for suffix in EXTENSION_SUFFIXES]
     return next(filter(os.path.lexists, paths), paths[0])
 
 
 def extensions_under(path: str) -> list[str]:
-    """Compiled modules for this Python, and not the plain libraries that lie among them."""
+    """The compiled modules for this Python under a path, without plain libraries."""
     walked = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-    files = ((file, os.path.basename(file)) for file in sorted(walked) or [path])
-    return [
-        file for file, name in files if _EXTENSION.fullmatch(name) and not re.fullmatch(r"lib\w+\.so", name)
-    ]
+    modules = (file for file in sorted(walked) or [path] if _EXTENSION.fullmatch(os.path.basename(file)))
+    return [file for file in modules if not re.fullmatch(r"lib\w+\.so", os.path.basename(file))]
 
 
 def find_shadow(name: str, first: str, sites: Sequence[str]) -> Shadow | None:
-    """Whether the copy that Python takes hides an installed one, and lacks its compiled modules."""
+    """The installed copy that `first` hides, if `first` lacks its compiled modules."""
     for site in sites:
         installed = locate(name, [site])
         if not installed or os.path.samefile(installed, first):
             continue
         compiled = extensions_under(installed)
         if compiled and not extensions_under(first):
+            lacks = [os.path.relpath(file, site).partition(".")[0].replace("/", ".") for file in compiled]
             return {
                 "source": first,
                 "installed": installed,
-                "lacks": [
-                    os.path.relpath(file, site).partition(".")[0].replace("/", ".") for file in compiled
-                ],
+                "lacks": lacks,
                 "in_working_folder": os.path.samefile(os.path.dirname(first), "."),
             }
     return None
@@ -90,7 +90,7 @@ def assigned_string(file: str, variable: str) -> str | None:
 
 
 def needs_numpy_1(elf: Elf) -> bool:
-    """Code compiled against NumPy 2, or with a pybind11 that knows of it, also names numpy._core."""
+    """Whether a file names only numpy.core. Code that supports NumPy 2 also names numpy._core."""
     underscores = [b"".join(groups) for groups in _NUMPY_MODULE.findall(elf.constants())]
     return bool(underscores) and not any(underscores)
 

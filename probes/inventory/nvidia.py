@@ -11,16 +11,13 @@ from ..system import paths_in
 
 def wheel_copies(name: str, sites: Sequence[str] = ()) -> list[str]:
     """Where NVIDIA's wheels have put a library."""
-    folders = (
-        folder
-        for site in sites or sys.path
-        for folder in sorted(paths_in(os.path.join(site, "nvidia"), r"\w+"))
-    )
+    parents = (os.path.join(site, "nvidia") for site in sites or sys.path)
+    folders = (folder for parent in parents for folder in sorted(paths_in(parent, r"\w+")))
     return [path for folder in folders if os.path.exists(path := os.path.join(folder, "lib", name))]
 
 
 def cuda_soname(library: str, cuda_major: int) -> str:
-    """For packages that put these names together while they run, so that no file spells them out."""
+    """The soname of a CUDA library, for packages that build the name at run time."""
     version = {
         "cudart": "11.0" if cuda_major == 11 else cuda_major,
         "nvrtc": "11.2" if cuda_major == 11 else cuda_major,

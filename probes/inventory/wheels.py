@@ -94,14 +94,16 @@ class Wheels:
         return _survivor(self.libraries.get(library, []), [library])
 
     def owners_of_deleted(self, names: set[str]) -> dict[str, str]:
-        """For each library that a distribution has installed and that is gone, that distribution."""
-        listed = ((path, os.path.basename(path)) for path in (self.libraries if names else ()))
+        """The distribution that installed each of the named libraries, for those whose file is gone."""
+        if not names:
+            return {}
+        listed = ((path, os.path.basename(path)) for path in self.libraries)
         gone = ((path, name) for path, name in listed if name in names and not os.path.lexists(path))
         return {name: self.libraries[path][0].name for path, name in gone}
 
     def installing(self, package: str, site: str | None = None) -> Wheel | None:
         """The distribution whose files a top-level package has, or should have."""
-        # Searching every RECORD is slow, so that is left for a package that is there under another name.
+        # Searching every RECORD is slow, so we try distributions with a similar name first.
         alike = [wheel for wheel in self.all if package.partition("_")[0].lower() in wheel.name]
         for wheels in (alike, self.all) if site else (alike,):
             claimants = [wheel for wheel in wheels if site in (None, wheel.site) and wheel.installs(package)]
@@ -123,7 +125,7 @@ class Wheels:
 
 
 def _survivor(wheels: list[Wheel], paths: list[str]) -> Wheel | None:
-    """Of those that wrote the same files, the one whose files are there now."""
+    """Of the distributions that wrote the same files, the one whose files are there now."""
     if len(wheels) < 2:
         return next(iter(wheels), None)
     sizes = {path: os.path.getsize(path) if os.path.exists(path) else -1 for path in paths}

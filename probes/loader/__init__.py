@@ -1,1 +1,1 @@
-"""A model of glibc's dynamic loader: it predicts what dlopen would do, and loads nothing."""
+"""A simulation of glibc's dynamic loader. It predicts what dlopen would do, and loads nothing."""

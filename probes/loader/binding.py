@@ -41,7 +41,7 @@ class Binder:
         self._satisfied_by: dict[Elf, set[Elf]] = {}
 
     def version_problems(self, library: Mapped, named: Mapping[str, Mapped]) -> Iterator[LoadProblem]:
-        """A version need finds its library by a name that was asked for. A soname alone is not enough."""
+        """Problems with a library's version needs. glibc matches them by requested name, not by soname."""
         wanted: dict[str, list[str]] = {}
         for need in library.elf.version_needs.values():
             wanted.setdefault(need.library, []).extend([] if need.weak else [need.version])
@@ -53,10 +53,8 @@ class Binder:
                 yield problem("orphan", name, library, None, versions)
                 continue
             # glibc lets a library with no versions at all pass, with a warning.
-            lacking = [
-                each for each in versions if provider.elf.versions and each not in provider.elf.versions
-            ]
-            if lacking:
+            lacking = [each for each in versions if each not in provider.elf.versions]
+            if lacking and provider.elf.versions:
                 yield problem("version", name, library, provider.path, lacking)
 
     def symbol_problems(
@@ -65,10 +63,9 @@ class Binder:
         in_scope = {each.elf for each in scope}
         if self._satisfied_by.get(library.elf, {None}) <= in_scope:
             return
-        # Whether a symbol exists does not depend on order, so the likeliest files are asked first.
-        likeliest = sorted(
-            dict.fromkeys(library.dependencies + scope), key=lambda each: bool(each.elf.versions)
-        )
+        # Whether a symbol exists does not depend on the order, so the likeliest files are searched first.
+        candidates = dict.fromkeys(library.dependencies + scope)
+        likeliest = sorted(candidates, key=lambda each: bool(each.elf.versions))
         providers: set[Elf] = set()
         complete = True
         for need, names in self.symbols(library.elf).needs.items():
@@ -100,7 +97,7 @@ class Binder:
         for thorough in (True,) if version else (False, True):
             for candidate in order:
                 symbols = self.symbols(candidate.elf)
-                left = symbols.lacking(names, version) if thorough else symbols.lacking_at_a_glance(names)
+                left = symbols.lacking(names, version) if thorough else symbols.probably_lacking(names)
                 definers += [candidate] if len(left) < len(names) else []
                 names = left
                 if not names:
@@ -108,5 +105,5 @@ class Binder:
         return names, definers
 
     def _aborts_on(self, provider: Mapped) -> bool:
-        """Older loaders assert that the file named in a version need has a table of versions."""
+        """Whether the loader aborts on this provider. Before 2.41 it does if there is no version table."""
         return self._glibc_version < _ACCEPTS_UNVERSIONED_FILE and not self.symbols(provider.elf).is_versioned

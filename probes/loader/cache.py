@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from operator import itemgetter
 
 from ..binary.elf import AARCH64, X86_64
 
@@ -15,7 +16,7 @@ _LONGEST_PATH = 4096
 
 
 def parse_cache(data: bytes, machine: int, subfolders: list[str]) -> dict[str, list[str]]:
-    """Each name's paths, the one that glibc picks first. Like glibc, ignores a damaged cache."""
+    """The paths of each name, in glibc's order of preference. Like glibc, it ignores a damaged cache."""
     # Before glibc 2.32, a table in an older format comes first.
     data = data[data.find(_MAGIC) :] if _MAGIC in data else b""
     end = _HEADER_SIZE + int.from_bytes(data[len(_MAGIC) : len(_MAGIC) + 4], "little") * _ENTRY.size
@@ -33,13 +34,11 @@ def parse_cache(data: bytes, machine: int, subfolders: list[str]) -> dict[str, l
         rank = _rank(path, subfolders) if hardware else len(subfolders)
         if rank is not None:
             ranked.setdefault(text(name_at), []).append((rank, path))
-    return {
-        name: [path for _, path in sorted(entries, key=lambda entry: entry[0])]
-        for name, entries in ranked.items()
-    }
+    by_rank = itemgetter(0)
+    return {name: [path for _, path in sorted(entries, key=by_rank)] for name, entries in ranked.items()}
 
 
 def _rank(path: str, subfolders: list[str]) -> int | None:
-    """None if the entry is for a processor level that this machine lacks."""
+    """An entry's rank by its hardware subfolder, or None if this machine lacks that processor level."""
     folder = os.path.dirname(path)
     return next((rank for rank, sub in enumerate(subfolders) if sub and folder.endswith(f"/{sub}")), None)

@@ -1,4 +1,4 @@
-"""What differs between builds of glibc, asked of the loader itself."""
+"""Asks the real loader for the settings that differ between builds of glibc."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MARK = "/nonexistent-envdoctor"
 
 
 class UnknownLoaderError(Exception):
-    """This interpreter's loader can't be modelled."""
+    """This interpreter's loader can't be simulated."""
 
 
 class Glibc(NamedTuple):
@@ -37,11 +37,10 @@ def ask_glibc(program: Elf) -> Glibc:
     version, loader = glibc_version(), program.interpreter
     if not version or not loader:
         raise UnknownLoaderError("this Python is not dynamically linked with glibc")
-    # A search for a library that is nowhere prints every path. Unlike --list-diagnostics, it works before 2.33.
+    # A search for a missing library prints every path. Unlike --list-diagnostics, it works before 2.33.
     variables = {name: value for name, value in os.environ.items() if name == "GLIBC_TUNABLES"}
-    variables.update(
-        LD_DEBUG="libs", LD_PRELOAD="libnowhere.so", LD_LIBRARY_PATH=f"{_MARK}/$LIB/@/$PLATFORM/@"
-    )
+    marked_path = f"{_MARK}/$LIB/@/$PLATFORM/@"
+    variables.update(LD_DEBUG="libs", LD_PRELOAD="libnowhere.so", LD_LIBRARY_PATH=marked_path)
     trace = output_of([loader, "--inhibit-cache", "--list", program.path], variables)
     marked = re.search(rf"search path=({_MARK}/(\S*?)/@/(\S*?)/@\S*)", trace)
     system = re.search(r"search path=(\S+)\s+\(system search path\)", trace)

@@ -1,4 +1,4 @@
-"""Names that both the loader model and the rules know."""
+"""Names that the loader simulation and the rules share."""
 
-# They come with the driver, so another machine may have them. The graph goes on past them.
+# These come with the driver, so another machine may have them. The simulation goes on if they are missing.
 DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")

@@ -1,4 +1,4 @@
-"""What NVIDIA's libraries open by name when they are first used."""
+"""The libraries that NVIDIA's libraries open by name when they are first used."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _load_cudnn_parts(
 
 
 def _load_builder_resource(trace: Trace, nvinfer: Mapped) -> None:
-    # Late in version 10 it became one file for each architecture. Which is needed depends on the GPU.
+    # Late releases of TensorRT 10 have one file for each architecture. The GPU decides which one is needed.
     parts = paths_in(nvinfer.origin, r"libnvinfer_builder_resource_(sm\d+|ptx)\.so\.[\d.]+")
     for path in sorted(parts):
         trace.load(os.path.basename(path), "feature", nvinfer)

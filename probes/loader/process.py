@@ -1,4 +1,4 @@
-"""The libraries of one imagined process, and dlopen on it."""
+"""A simulated process: its libraries, and dlopen."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Mapping, NamedTuple
 
 from ..binary.elf import Elf
 from ..binary.file import BinaryError
-from ..records import Link, LoadProblem
+from ..records import Link, LoadProblem, ProblemKind
 from .binding import Binder, problem
 from .glibc import Glibc, ask_glibc
 from .names import DRIVER_LIBRARIES
@@ -20,11 +20,11 @@ _REFUSES_EXECUTABLE_STACK = (2, 41)
 class Opened(NamedTuple):
     root: Mapped | None
     links: list[Link]
-    problems: list[LoadProblem]  # glibc stops at the first. The model goes on, to name them all.
+    problems: list[LoadProblem]  # glibc stops at the first. The simulation goes on, to find them all.
 
     @property
     def failed(self) -> bool:
-        """For a cause other than the driver, which another machine may have."""
+        """Whether it failed for a reason other than the driver, which another machine may have."""
         return any(each["name"] not in DRIVER_LIBRARIES for each in self.problems)
 
 
@@ -62,7 +62,7 @@ class Process:
 
     @classmethod
     def unknown(cls, executable: str) -> Process:
-        """For another loader than glibc's. Packages can still be looked at, but no load means anything."""
+        """A process for a loader that is not glibc's. Packages can be read, but loads mean nothing."""
         nothing = Glibc((), {"LIB": "", "PLATFORM": ""}, [""], [], {}, [])
         return cls(Search(nothing, Elf(executable), {}, "/"), Binder(()))
 
@@ -81,7 +81,7 @@ class Process:
         return self._reusable.get(name)
 
     def dlopen(self, name: str, caller: Mapped | None = None, globally: bool = False) -> Opened:
-        """Loads with RTLD_NOW. A failed load stays mapped: fork first to be able to take it back."""
+        """Simulates dlopen with RTLD_NOW. A failed load stays mapped, so fork first to be able to undo it."""
         opened = Opened(None, [], [])
         new: list[Mapped] = []
         root = self._resolve(name, caller or self.search.program, opened, new)
@@ -92,7 +92,7 @@ class Process:
         scope = list(dict.fromkeys(self._global + group))
         for library in new:
             opened.problems.extend(self.binder.version_problems(library, self._named))
-        # A symbol can't be called undefined while a library that might define it is absent.
+        # A symbol is not reported as undefined while a library that might define it is missing.
         lacking = {name for each in scope for name in each.lacks}
         if not opened.failed and lacking.issubset(DRIVER_LIBRARIES):
             for library in reversed(new):
@@ -127,27 +127,28 @@ class Process:
             "losers": [],
         }
         opened.links.append(link)
+
+        def report(kind: ProblemKind, path: str | None, *details: str) -> None:
+            opened.problems.append(problem(kind, name, loader, path, list(details)))
+
         library = self._reusable.get(name)
         if library is None:
             found = self.search.find(name, searcher)
             link["reason"], link["losers"] = found.reason, found.losers
             if found.elf is None:
                 if found.refused:
-                    path, cause = found.refused
-                    opened.problems.append(problem("bad-elf", name, loader, path, [cause]))
+                    report("bad-elf", *found.refused)
                 else:
-                    opened.problems.append(problem("missing", name, loader, None, found.places))
+                    report("missing", None, *found.places)
                 return None
             library = self._by_identity.get(found.elf.identity)
             if library is None:
                 library = Mapped(found.elf, loader)
                 if found.elf.is_program:
-                    opened.problems.append(
-                        problem("bad-elf", name, loader, library.path, ["it is a program"])
-                    )
+                    report("bad-elf", library.path, "it is a program")
                     return None
                 if found.elf.wants_executable_stack and not self.executable_stack:
-                    opened.problems.append(problem("exec-stack", name, loader, library.path, []))
+                    report("exec-stack", library.path)
                 self._add(library)
                 new.append(library)
         self._named.setdefault(name, library)

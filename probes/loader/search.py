@@ -16,13 +16,13 @@ _TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)(?!\w)|\{(ORIGIN|LIB|PLATFORM)\}
 
 
 class Mapped:
-    """A file in a process."""
+    """A file that is mapped into a simulated process."""
 
     def __init__(self, elf: Elf, loader: Mapped | None = None) -> None:
         self.elf = elf
         self.path = _without_parents(elf.path)
         self.origin = os.path.dirname(elf.path)  # Where it was found, not where a symlink leads.
-        self.loader = loader  # Whose DT_NEEDED brought it in.
+        self.loader = loader  # The library whose DT_NEEDED entry loaded it.
         self.dependencies: list[Mapped] = []
         self.lacks: set[str] = set()  # DT_NEEDED names that could not be loaded.
 
@@ -30,13 +30,13 @@ class Mapped:
 class Found(NamedTuple):
     elf: Elf | None
     reason: str
-    losers: list[str]
-    places: list[str]  # Where the search went.
+    losers: list[str]  # Other copies on the search path.
+    places: list[str]  # The places that were searched.
     refused: tuple[str, str] | None = None  # A file that the loader would not take, and why.
 
 
 class Search:
-    """Everything that it depends on is passed in: it reads no variable and has no working folder."""
+    """glibc's search for libraries. It uses the given variables and folder, and not those of this process."""
 
     def __init__(self, glibc: Glibc, program: Elf, variables: Mapping[str, str], folder: str) -> None:
         self.glibc = glibc
@@ -81,31 +81,27 @@ class Search:
             for owner in dict.fromkeys([*ancestors, self.program]):
                 yield f"RPATH of {os.path.basename(owner.path)}", self._folders(owner.elf.rpath, owner)
         yield "LD_LIBRARY_PATH", self.library_path
-        yield (
-            f"RUNPATH of {os.path.basename(requester.path)}",
-            self._folders(requester.elf.runpath, requester),
-        )
+        runpath = self._folders(requester.elf.runpath, requester)
+        yield f"RUNPATH of {os.path.basename(requester.path)}", runpath
         yield "ld.so.cache", None
-        if not requester.elf.shuns_system_folders:
+        if not requester.elf.skips_system_folders:
             yield "the system folders", self.glibc.system_folders
 
     def _cached(self, name: str, requester: Mapped) -> list[str]:
-        shunned = self.glibc.system_folders if requester.elf.shuns_system_folders else []
-        prefixes = tuple(f"{folder}/" for folder in shunned)
+        skipped = self.glibc.system_folders if requester.elf.skips_system_folders else []
+        prefixes = tuple(f"{folder}/" for folder in skipped)
         return [path for path in self.glibc.cache.get(name, [])[:1] if not path.startswith(prefixes)]
 
     def _folders(self, path_list: str | None, owner: Mapped) -> list[str]:
-        """An empty entry means the working folder, but an empty list means nothing."""
+        """The folders of a search path. An empty entry is the working folder; an empty path has none."""
         return [self.expand(entry, owner.origin) for entry in path_list.split(":")] if path_list else []
 
     def _list_subfolders(self, folder: str) -> list[tuple[str, set[str] | None]]:
-        """A folder that can't be listed may still hold files that can be opened."""
+        """Each folder to try, with its names. None if it can't be listed, since its files may still open."""
         top = _listing(folder)
         subfolders = (sub for sub in self.glibc.subfolders[:-1] if top and sub.partition("/")[0] in top)
-        return [
-            *((path, _listing(path)) for path in (os.path.join(folder, sub) for sub in subfolders)),
-            (folder, top),
-        ]
+        paths = [os.path.join(folder, sub) for sub in subfolders]
+        return [*((path, _listing(path)) for path in paths), (folder, top)]
 
     def _first_usable(self, steps: list[tuple[str, list[str]]], places: list[str]) -> Found:
         passed_over = None
@@ -151,7 +147,7 @@ def _listing(folder: str) -> set[str] | None:
 
 
 def _without_parents(path: str) -> str:
-    """The same file under a name without `..`, which can't be removed as text after a symlink."""
+    """A path to the same file without `..`. After a symlink, `..` can't simply be removed as text."""
     short = os.path.normpath(path)
     if short == path or (os.path.exists(short) and os.path.samefile(short, path)):
         return short

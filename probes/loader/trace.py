@@ -1,4 +1,4 @@
-"""Replays a package's loads on the loader model, and records each of them."""
+"""Runs a package's loads in a simulated process, and records each of them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .search import Mapped
 
 
 class Trace:
-    """`backends` are those that the next loads are for."""
+    """The loads made so far. Set `backends` to the backends that the next loads are for."""
 
     def __init__(self, process: Process, version_of: Callable[[Elf, str], str | None]) -> None:
         self.process = process.fork()
@@ -21,7 +21,7 @@ class Trace:
         self.loads: list[Load] = []
         self.seen: dict[str, Elf] = {}  # Every file that a load reached, even one that failed.
         self._version_of = version_of
-        self.in_use: set[Mapped] = set()  # Those that have opened their own parts.
+        self.in_use: set[Mapped] = set()  # The libraries whose own parts are already loaded.
 
     def fork(self) -> Trace:
         """Another process with the same history, which records into the same list."""
@@ -32,23 +32,16 @@ class Trace:
     def load(
         self, name: str, need: Need = "required", caller: Mapped | None = None, globally: bool = False
     ) -> Opened:
-        """dlopen from `caller`, or from Python's ctypes."""
+        """Simulates dlopen, called from `caller` or else from Python's ctypes."""
         caller = caller or self._ctypes()
         attempt = self.process.fork()
         opened = attempt.dlopen(name, caller, globally)
-        # The graph goes on past a failure that is reported. One that is swallowed leaves nothing loaded.
+        # We go on after a required load fails, to find later problems. Other failures leave nothing loaded.
         if need == "required" or not opened.failed:
             self.process = attempt
         self.seen.update((library.path, library.elf) for library in attempt.libraries)
-        self.loads.append(
-            {
-                "name": name,
-                "backends": list(self.backends),
-                "need": need,
-                "links": opened.links,
-                "problems": opened.problems,
-            }
-        )
+        backends, links, problems = list(self.backends), opened.links, opened.problems
+        self.loads.append(Load(name=name, backends=backends, need=need, links=links, problems=problems))
         return opened
 
     def would_load(self, name: str) -> bool:
@@ -57,11 +50,8 @@ class Trace:
     def load_first(self, names: Sequence[str], need: Need, caller: Mapped | None = None) -> Mapped | None:
         """Loads the first of several names that exists, or fails on the last."""
         searcher = caller or self._ctypes() or self.process.search.program
-        found = (
-            name
-            for name in names
-            if self.process.loaded(name) or self.process.search.find(name, searcher).elf
-        )
+        process = self.process
+        found = (name for name in names if process.loaded(name) or process.search.find(name, searcher).elf)
         return self.load(next(found, names[-1]), need, caller).root
 
     def reached(self) -> list[Mapped]:

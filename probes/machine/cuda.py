@@ -25,7 +25,7 @@ def file_of(library: ctypes.CDLL) -> str:
 
 
 def query() -> Cuda:
-    """Makes no context, so it takes no GPU memory."""
+    """The driver's CUDA version and GPUs. No CUDA context is created, so this takes no GPU memory."""
     found: Cuda = {"path": None, "error": None, "status": None, "cuda": None, "devices": []}
     try:
         driver = Driver()
@@ -33,9 +33,8 @@ def query() -> Cuda:
         version = driver.get(c_int, "cuDriverGetVersion").value
         found["cuda"] = f"{version // 1000}.{version % 1000 // 10}"
         driver.call("cuInit", 0)
-        found["devices"] = [
-            _describe(driver, index) for index in range(driver.get(c_int, "cuDeviceGetCount").value)
-        ]
+        count = driver.get(c_int, "cuDeviceGetCount").value
+        found["devices"] = [_describe(driver, index) for index in range(count)]
         found["status"] = 0
     except OSError as error:
         found["error"] = str(error)
@@ -48,10 +47,8 @@ def _describe(driver: Driver, index: int) -> CudaDevice:
     device = driver.get(c_int, "cuDeviceGet", index)
     # Under MIG, this first version of the call gives the whole GPU's UUID, which is NVML's too.
     digits = bytes(driver.get(ctypes.c_ubyte * 16, "cuDeviceGetUuid", device)).hex()
-    major, minor = (
-        driver.get(c_int, "cuDeviceGetAttribute", each, device).value
-        for each in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR)
-    )
+    major = driver.get(c_int, "cuDeviceGetAttribute", _CAPABILITY_MAJOR, device).value
+    minor = driver.get(c_int, "cuDeviceGetAttribute", _CAPABILITY_MINOR, device).value
     return {
         "uuid": "-".join(["GPU", digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]]),
         "name": os.fsdecode(driver.get(ctypes.c_char * 256, "cuDeviceGetName", 256, device).value),

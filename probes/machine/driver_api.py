@@ -29,7 +29,7 @@ class Driver:
             raise CudaError(function, status, os.fsdecode(name.value or b""))
 
     def get(self, kind: Any, function: str, *arguments: Any) -> Any:
-        """Calls a function whose first argument takes the result."""
+        """Calls a function that writes its result to its first argument, and returns that result."""
         result = kind()
         self.call(function, byref(result), *arguments)
         return result
@@ -46,7 +46,7 @@ class Driver:
             self.library.cuDevicePrimaryCtxRelease(device)
 
     def allocate(self, size: int) -> int:
-        """Device memory, which lasts as long as the context."""
+        """The address of new device memory, which is freed with the context."""
         return int(self.get(c_uint64, "cuMemAlloc_v2", c_size_t(size)).value)
 
     def upload(self, address: int, data: bytes) -> None:
@@ -58,6 +58,6 @@ class Driver:
 
 
 def use_only_gpu(index: int) -> None:
-    """Makes it GPU 0 and hides the others. That works only before CUDA starts."""
+    """Hides every other GPU, so that this one becomes GPU 0. This works only before CUDA starts."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)

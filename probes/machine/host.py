@@ -1,4 +1,4 @@
-"""What the kernel tells: the platform, NVIDIA's devices, and the limits of a container."""
+"""Facts from the kernel: the platform, NVIDIA's devices, and the limits of a container."""
 
 from __future__ import annotations
 
@@ -18,10 +18,9 @@ _CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST")
 def describe_host(root: str) -> Host:
     at = partial(os.path.join, root)
     kernel = read_text(at("proc/sys/kernel/osrelease")).strip()
-    is_jetson = (
-        os.path.exists(at("etc/nv_tegra_release"))
-        or read_text(at("sys/devices/soc0/family"))[:5].lower() == "tegra"
-    )
+    soc_family = read_text(at("sys/devices/soc0/family")).lower()
+    is_jetson = os.path.exists(at("etc/nv_tegra_release")) or soc_family.startswith("tegra")
+    driver = read_text(at("proc/driver/nvidia/version"))
     nodes = sorted(paths_in(at("dev"), r"nvidia\d+|dxg"))
     memory = first_group(r"^MemTotal:\s+(\d+) kB", read_text(at("proc/meminfo")))
     total = int(memory) * 1024 if memory else None
@@ -32,9 +31,7 @@ def describe_host(root: str) -> Host:
         "platform": "jetson" if is_jetson else "wsl2" if "microsoft" in kernel.lower() else None,
         "container": any(os.path.exists(at(file)) for file in _CONTAINER_FILES)
         or any(name in os.environ for name in _CONTAINER_VARIABLES),
-        "kernel_module": first_group(
-            r"^NVRM.*?\s(\d{3}\.[\d.]+)", read_text(at("proc/driver/nvidia/version"))
-        ),
+        "kernel_module": first_group(r"^NVRM.*?\s(\d{3}\.[\d.]+)", driver),
         "pci_gpus": sum(map(_is_nvidia_gpu, paths_in(at("sys/bus/pci/devices"), ".*"))),
         "device_nodes": [os.path.basename(node) for node in nodes],
         "denied_nodes": [os.path.basename(node) for node in nodes if _is_closed_to_this_user(node)],
@@ -46,19 +43,21 @@ def describe_host(root: str) -> Host:
 
 
 def _is_closed_to_this_user(node: str) -> bool:
-    """By its mode. A scheduler's cgroup denies access too, and no group would help with that."""
+    """Whether the file's mode denies access. Joining a group fixes that, but not a denial by a cgroup."""
     open_to_all = os.path.exists(node) and os.stat(node).st_mode & 0o006 == 0o006
     return not open_to_all and not os.access(node, os.R_OK | os.W_OK)
 
 
 def _is_nvidia_gpu(device: str) -> bool:
-    return read_text(f"{device}/vendor").startswith(_NVIDIA_VENDOR) and read_text(
-        f"{device}/class"
-    ).startswith(_DISPLAY_CLASS)
+    is_nvidia = read_text(f"{device}/vendor").startswith(_NVIDIA_VENDOR)
+    return is_nvidia and read_text(f"{device}/class").startswith(_DISPLAY_CLASS)
 
 
 def read_memory_cgroups(root: str, in_version_1: str, in_version_2: str) -> Iterator[str]:
-    """One file of this process's cgroup and of each above it. A container sees its own group as the root."""
+    """The text of one file in this process's cgroup and in each parent.
+
+    The parents include the root, because a container sees its own cgroup there.
+    """
     for line in read_text(os.path.join(root, "proc/self/cgroup")).splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")
         if controllers and "memory" not in controllers.split(","):

@@ -1,4 +1,4 @@
-"""The probe that launches a kernel on each GPU through the driver alone."""
+"""The probe that launches a kernel on each GPU, using only the driver."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ PTX = b"""
 
 
 def run(probe: Probe) -> None:
-    os.environ["CUDA_CACHE_DISABLE"] = "1"  # Or the driver would keep the compiled PTX in the home folder.
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # Otherwise the driver saves the compiled PTX in the home folder.
     for index in range(probe.wait_for_gpus()):
         probe.step(Action("launch-kernel", gpu=index), [], partial(_launch_kernel, index))
 

@@ -14,7 +14,10 @@ from .cuda import file_of
 
 
 def query(binding: str) -> Nvml:
-    """`binding` is the doctor's own pynvml.py: the examined environment may have none, or the deprecated one."""
+    """NVML's driver version and GPUs.
+
+    `binding` is envdoctor's own pynvml.py, since the examined environment may have none or a deprecated one.
+    """
     found: Nvml = {"path": None, "error": None, "status": None, "driver": None, "devices": []}
     try:
         found["path"] = file_of(ctypes.CDLL("libnvidia-ml.so.1"))
@@ -29,7 +32,10 @@ def query(binding: str) -> Nvml:
         return found
 
     def ask(function: str, *arguments: Any) -> Any:
-        """WSL2, Jetson, MIG and old drivers each refuse some questions. Driver 555 on WSL2 garbles the name."""
+        """The result of an NVML call, or None if it fails.
+
+        WSL2, Jetson, MIG and old drivers each refuse some calls. Driver 555 on WSL2 garbles the GPU's name.
+        """
         try:
             return getattr(nvml, f"nvml{function}")(*arguments)
         except (nvml.NVMLError, UnicodeDecodeError):
@@ -69,6 +75,6 @@ def _describe(ask: Callable[..., Any], device: Any) -> NvmlDevice:
 
 
 def _process(process: Any) -> GpuProcess:
-    # The name alone: a command line can hold a secret.
+    # Only the name is recorded, because a command line can hold a secret.
     name = read_text(os.path.join("/proc", str(process.pid), "comm")).strip()
     return {"pid": process.pid, "name": name or None, "memory": process.usedGpuMemory}

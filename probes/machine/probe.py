@@ -1,4 +1,4 @@
-"""The probe that asks the machine. It imports no backend, and makes no context on a GPU."""
+"""The probe that examines the machine. It imports no backend, and creates no CUDA context."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .toolkit import describe_toolkit
 
 
 def run(probe: Probe) -> None:
-    """A step that hangs loses those after it, so the verdict's most needed facts come first."""
+    """Records the most important facts first, because no step runs after one that hangs."""
     probe.record("host", describe_host("/"))
     probe.step(Action("ask-driver"), [], lambda: probe.record("cuda", cuda.query()))
     binding = probe.arguments["pynvml"]

@@ -6,14 +6,9 @@ import os
 import sys
 
 from ..records import Toolkit
-from ..system import first_group, output_of, paths_in, read_text, toolkit_roots
+from ..system import first_existing, first_group, output_of, paths_in, read_text, toolkit_roots
 
-_DEVELOPMENT_FILES = {
-    "cudnn.h": "include",
-    "libcudnn.so": "lib",
-    "cublas_v2.h": "include",
-    "libcublas.so": "lib",
-}
+_DEVELOPMENT_FILES = ("cudnn.h", "libcudnn.so", "cublas_v2.h", "libcublas.so")
 
 
 def describe_toolkit() -> Toolkit | None:
@@ -32,29 +27,7 @@ def describe_toolkit() -> Toolkit | None:
     if not found:
         return None
     (top, nvcc), *others = found.items()
-    include = f"{top}/include"
-    machine = f"{os.uname().machine}-linux-gnu"
-    places = {
-        "include": [
-            *_listed("CPATH"),
-            include,
-            f"{sys.prefix}/include",
-            "/usr/local/include",
-            "/usr/include",
-            f"/usr/include/{machine}",
-        ],
-        "lib": [
-            *_listed("LIBRARY_PATH"),
-            f"{top}/lib64",
-            f"{top}/lib",
-            f"{sys.prefix}/lib",
-            "/usr/local/lib",
-            "/usr/lib64",
-            "/usr/lib",
-            f"/usr/lib/{machine}",
-        ],
-    }
-    header = _first(places["include"], "cuda_runtime_api.h")
+    header = _development_file(top, "cuda_runtime_api.h")
     number = first_group(r"^#define CUDART_VERSION\s+(\d+)", read_text(header, 1 << 14)) if header else None
     gcc = output_of([os.environ.get("NVCC_CCBIN") or "gcc", "-dumpfullversion"], os.environ)
     return {
@@ -63,27 +36,31 @@ def describe_toolkit() -> Toolkit | None:
         "headers": f"{int(number) // 1000}.{int(number) % 1000 // 10}" if number else None,
         "gcc": first_group(r"^(\d+[\d.]*)$", gcc),
         "others": {other: _version(other) for _, other in others},
-        "missing": [file for file, kind in _DEVELOPMENT_FILES.items() if not _first(places[kind], file)],
+        "missing": [file for file in _DEVELOPMENT_FILES if not _development_file(top, file)],
     }
 
 
 def _top(nvcc: str) -> str:
-    """The toolkit's folder, also where nvcc is a script that starts the real one."""
+    """The toolkit's folder, even if nvcc is a script that starts the real one."""
     script = read_text(nvcc, 4096)
     real = first_group(r"(/\S+/bin/nvcc)\b", script) if script.startswith("#!") else None
     top = os.path.dirname(os.path.dirname(os.path.realpath(real or nvcc)))
-    return (
-        next(iter(paths_in(f"{top}/targets", ".*-linux")), top) if not os.path.isdir(f"{top}/lib64") else top
-    )
+    if os.path.isdir(f"{top}/lib64"):
+        return top
+    return next(iter(paths_in(f"{top}/targets", ".*-linux")), top)
 
 
 def _version(nvcc: str) -> str | None:
     return first_group(r"release (\d+\.\d+)", output_of([nvcc, "--version"], os.environ))
 
 
-def _listed(variable: str) -> list[str]:
-    return [folder for folder in os.environ.get(variable, "").split(":") if folder]
-
-
-def _first(folders: list[str], name: str) -> str | None:
-    return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders)), None)
+def _development_file(top: str, name: str) -> str | None:
+    """The header or library that a build with the toolkit in `top` would find."""
+    if name.endswith(".h"):
+        variable, kind, folders = "CPATH", "include", [f"{top}/include"]
+    else:
+        variable, kind, folders = "LIBRARY_PATH", "lib", [f"{top}/lib64", f"{top}/lib", "/usr/lib64"]
+    folders += (f"{prefix}/{kind}" for prefix in (sys.prefix, "/usr/local", "/usr"))
+    folders.append(f"/usr/{kind}/{os.uname().machine}-linux-gnu")
+    named = os.environ.get(variable, "").split(":")
+    return first_existing(os.path.join(folder, name) for folder in named + folders if folder)

@@ -1,4 +1,4 @@
-"""The files that hold a model's external data: which they are, and where they may lie. Needs no onnx."""
+"""Finds the files that hold a model's external data, without the onnx library."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def data_path(model: str, location: str) -> str | None:
 
 
 def data_files(model: str) -> list[str]:
-    """Those that exist and are allowed. A file that is not an ONNX model has none."""
+    """The model's data files that exist and are in an allowed place. A file that is not ONNX has none."""
     locations: set[str] = set()
     with suppress(ValueError), open(model, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
         locations.update(external_locations(data))

@@ -1,4 +1,4 @@
-"""Describes an ONNX model with the onnx library, and writes the weightless copy that ONNX Runtime is asked about."""
+"""Describes an ONNX model with the onnx library, and writes a copy without weights for ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from .operators import Census, domain_of, is_past_library, opsets_of, origin_of
+from .operators import OperatorList, domain_of, is_newer_than_library, opsets_of, origin_of
 from .records import Graph, ModelFile
 from .weights import bad_external_data, bodies, make_weights_inputs, short_weights, write_weightless
 from .wire import without_weights
@@ -19,34 +19,30 @@ from .wire import without_weights
 _UNCHECKED_DOMAIN = "envdoctor.unchecked"
 _LONGEST_MESSAGE = 600
 _MOST_WEIGHTS = 5
-_OBJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
+_CHECK_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
 
 
 def describe(path: str, stem: str) -> Graph | ModelFile:
-    """Writes `stem`.onnx, and its one-node samples to `stem`.json."""
+    """The model's graph, or why it is no model. Writes `stem`.onnx, and one-node samples to `stem`.json."""
     with open(path, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
         try:
             model = onnx.ModelProto.FromString(without_weights(data, 0, len(data)))
         except (ValueError, DecodeError, RecursionError) as error:
-            return {
-                "engine": None,
-                "flaw": f"it is cut short, or is something else ({error})",
-                "is_lfs_pointer": False,
-            }
+            flaw = f"it is cut short, or is something else ({error})"
+            return {"engine": None, "flaw": flaw, "is_lfs_pointer": False}
         bad_data, dynamic_inputs = bad_external_data(model, path), _dynamic_inputs(model.graph)
         short = list(islice(short_weights(model), _MOST_WEIGHTS))
         write_weightless(model, data, stem, None if bad_data else os.path.dirname(path))
         make_weights_inputs(model, data)
 
     opsets = opsets_of(model)
-    checked = model.ir_version <= onnx.IR_VERSION and not any(
-        is_past_library(*each) for each in opsets.items()
-    )
-    census = Census(_with_types(model))
+    has_newer_opset = any(is_newer_than_library(*each) for each in opsets.items())
+    checked = model.ir_version <= onnx.IR_VERSION and not has_newer_opset
+    found = OperatorList(_with_types(model))
     with open(f"{stem}.json", "w") as samples:
-        json.dump(census.samples, samples)
+        json.dump(found.samples, samples)
     _hide_custom_operators(model)
-    invalid = _objection(model, strict=False) if checked else None
+    invalid = _first_error(model, strict=False) if checked else None
     return {
         "ir_version": model.ir_version,
         "opsets": opsets,
@@ -54,11 +50,11 @@ def describe(path: str, stem: str) -> Graph | ModelFile:
         "reader": onnx.__version__,
         "checked": checked,
         "invalid": invalid,
-        "inconsistent": _objection(model, strict=True) if checked and not invalid else None,
+        "inconsistent": _first_error(model, strict=True) if checked and not invalid else None,
         "bad_data": bad_data,
         "short_weights": short,
         "dynamic_inputs": dynamic_inputs,
-        "operators": census.operators,
+        "operators": found.operators,
     }
 
 
@@ -69,9 +65,8 @@ def _dynamic_inputs(graph: Any) -> list[str]:
         sizes = value.type.tensor_type.shape.dim
         fixed = [size.HasField("dim_value") and size.dim_value >= 0 for size in sizes]
         if value.name not in weights and not all(fixed):
-            shown = (
-                str(size.dim_value) if known else size.dim_param or "?" for size, known in zip(sizes, fixed)
-            )
+            pairs = zip(sizes, fixed)
+            shown = (str(size.dim_value) if is_fixed else size.dim_param or "?" for size, is_fixed in pairs)
             found.append(f"{value.name} [{', '.join(shown)}]")
     return found
 
@@ -79,12 +74,12 @@ def _dynamic_inputs(graph: Any) -> list[str]:
 def _with_types(model: Any) -> Any:
     try:
         return onnx.shape_inference.infer_shapes(model)
-    except _OBJECTIONS:
+    except _CHECK_ERRORS:
         return model  # The checker or the runtime will say what is wrong with it.
 
 
 def _hide_custom_operators(model: Any) -> None:
-    """The checker refuses them in ONNX's own domain, where a runtime or a plugin may still have them."""
+    """Moves custom operators to a domain that the checker skips. A runtime may still have them."""
     functions = {(domain_of(each), each.name) for each in model.functions}
     opsets = opsets_of(model)
     for body in bodies(model):
@@ -97,19 +92,19 @@ def _hide_custom_operators(model: Any) -> None:
         owner.opset_import.append(onnx.helper.make_opsetid(_UNCHECKED_DOMAIN, 1))
 
 
-def _objection(model: Any, strict: bool) -> str | None:
+def _first_error(model: Any, strict: bool) -> str | None:
     try:
         if strict:
             onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
         else:
             onnx.checker.check_model(_with_ranks(model))
-    except _OBJECTIONS as error:
+    except _CHECK_ERRORS as error:
         return " ".join(str(error).split())[:_LONGEST_MESSAGE]
     return None
 
 
 def _with_ranks(model: Any) -> Any:
-    """The checker demands a shape of each input and output, and no runtime does."""
+    """A copy in which each input and output has a shape. The checker demands that, though no runtime does."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     for value in (*copy.graph.input, *copy.graph.output):

@@ -1,4 +1,4 @@
-"""Tells what a file is from its first bytes."""
+"""Identifies a model file from its first bytes."""
 
 from __future__ import annotations
 
@@ -36,15 +36,15 @@ def identify(path: str) -> ModelFile:
 
 
 def _engine(file: BinaryIO, start: bytes) -> EngineHeader | None:
-    # Ultralytics puts a length and that much JSON in front.
+    # Ultralytics puts a length, and JSON of that length, before the engine.
     prefixed = start[4:5] == b"{" and not start.startswith((_TAG, _UNVERSIONED_TAG))
     offset = 4 + int.from_bytes(start[:4], "little") if prefixed else 0
     file.seek(offset)
     header = file.read(_VERSION.stop)
     if len(header) < _VERSION.stop or not header.startswith((_TAG, _UNVERSIONED_TAG)):
         return None
-    tells = header.startswith(_TAG) and header[_VERSION.start] in _LIKELY_MAJORS
-    return {"offset": offset, "version": ".".join(map(str, header[_VERSION])) if tells else None}
+    has_version = header.startswith(_TAG) and header[_VERSION.start] in _LIKELY_MAJORS
+    return {"offset": offset, "version": ".".join(map(str, header[_VERSION])) if has_version else None}
 
 
 def _flaw(path: str, start: bytes) -> str | None:

@@ -38,11 +38,8 @@ def run(probe: Probe) -> None:
         if task["by_samples"]:
             ask = partial(_ask_by_samples, onnxruntime, options, task)
         if not probe.step(Action("ask-about-model", task["path"]), [], ask) and task["ask"] != task["path"]:
-            probe.step(
-                Action("try-operators", task["path"]),
-                [],
-                partial(_try_each_operator, onnxruntime, options, task),
-            )
+            try_each = partial(_try_each_operator, onnxruntime, options, task)
+            probe.step(Action("try-operators", task["path"]), [], try_each)
     for backend in probe.arguments["usable"]:
         for task in (each for each in tasks if each["load"] and each["engine_offset"] is None):
             action = Action("load-model", task["path"], backend, gpu=None if backend == CPU else 0)
@@ -50,9 +47,8 @@ def run(probe: Probe) -> None:
                 probe.step(action, [], partial(_load_on_cpu, onnxruntime, options, task["path"]))
             else:
                 libraries = probe.arguments["tensorrt_plugins"] if backend.endswith("tensorrt") else []
-                probe.isolated_step(
-                    action, [], partial(_load, onnxruntime, options, task, backend, libraries)
-                )
+                load = partial(_load, onnxruntime, options, task, backend, libraries)
+                probe.isolated_step(action, [], load)
 
 
 def _options(onnxruntime: Any, plugins: list[str]) -> Any:
@@ -70,13 +66,13 @@ def _ask(onnxruntime: Any, options: Options, model: Any) -> None:
 
 
 def _complaints(onnxruntime: Any, options: Options, task: Task) -> Iterator[tuple[str, int, Exception]]:
-    """A session stops at its first complaint, so each operator gets one of its own."""
+    """The refused operators. Each is tried in its own session, since a session stops at its first error."""
     with open(task["stem"] + ".json") as file:
         samples = json.load(file)
     for position, (typed, model) in samples.items():
         try:
             _ask(onnxruntime, options, bytes.fromhex(model))
-        except Exception as error:  # Its exceptions share no other base.
+        except Exception as error:  # ONNX Runtime's exceptions have no other common base class.
             if _UNREGISTERED.search(str(error)):
                 yield "unregistered", int(position), error
             elif typed and "NOT_IMPLEMENTED" in str(error):
@@ -102,7 +98,7 @@ def _load_on_cpu(onnxruntime: Any, options: Options, path: str) -> None:
 
 
 def _load(onnxruntime: Any, options: Options, task: Task, backend: str, plugins: list[str]) -> dict[str, Any]:
-    """Only the verbose log tells where nodes are placed without running them."""
+    """Loads a model on a GPU provider, and returns the nodes that its verbose log places on the CPU."""
     for path in plugins:
         ctypes.CDLL(path, os.RTLD_GLOBAL)
     settings, log = options(), task["stem"] + ".log"
@@ -128,7 +124,7 @@ def _logging_to(onnxruntime: Any, path: str) -> Iterator[None]:
 
 
 def nodes_on_cpu(log: str) -> list[str]:
-    """Without those that work on shapes, which ONNX Runtime keeps on the CPU because that is faster."""
+    """The nodes that a log places on the CPU, except shape operations, which are put there for speed."""
     chosen = Counter(_CHOSEN_FOR_CPU.findall(log))
     nodes, provider = [], ""
     for match in _PLACED.finditer(log):

@@ -1,4 +1,4 @@
-"""Lists a model's operators, in subgraphs and functions too, each with a model of one such node."""
+"""Lists a model's operators, also in subgraphs and functions, and makes a one-node sample model of each."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def opsets_of(owner: Any) -> dict[str, int]:
 
 
 @lru_cache(maxsize=None)
-def is_past_library(domain: str, opset: int) -> bool:
+def is_newer_than_library(domain: str, opset: int) -> bool:
     known = onnx.defs.C.schema_version_map()
     return domain in known and opset > known[domain][1]
 
@@ -34,17 +34,17 @@ def origin_of(domain: str, name: str, opset: int) -> Origin:
     try:
         return "custom" if onnx.defs.get_schema(name, min(opset, 1 << 30), domain).deprecated else "standard"
     except onnx.defs.SchemaError:
-        return "unknown" if is_past_library(domain, opset) else "custom"
+        return "unknown" if is_newer_than_library(domain, opset) else "custom"
 
 
-class Census:
+class OperatorList:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._functions = {(domain_of(each), each.name) for each in model.functions}
         self._unvisited = list(model.functions)
         self._seen: dict[tuple[str, ...], Operator] = {}
+        # For each operator's position: whether the sample's types are the real ones, and the sample in hex.
         self.samples: dict[int, tuple[bool, str]] = {}
-        """By the operator's position: whether the model's types are the real ones, and the model in hex."""
         self._visit_graph(model.graph, "", {}, opsets_of(model))
 
     @property
@@ -63,13 +63,12 @@ class Census:
             self._count(node, label + place, types, opsets)
             for attribute, graph in subgraphs(node):
                 self._visit_graph(graph, f" in {attribute} of {label}{place}", types, opsets)
-            # A function that nothing calls can't stop a runtime.
+            # Only functions that are called are visited, since the others can't make a runtime fail.
             for function in [each for each in self._unvisited if each.name == node.op_type]:
                 if domain_of(function) == domain_of(node) and function in self._unvisited:
                     self._unvisited.remove(function)
-                    self._visit(
-                        function, f" in function {function.name}", {}, {**opsets, **opsets_of(function)}
-                    )
+                    inner_opsets = {**opsets, **opsets_of(function)}
+                    self._visit(function, f" in function {function.name}", {}, inner_opsets)
 
     def _count(self, node: Any, label: str, types: Mapping[str, Any], opsets: dict[str, int]) -> None:
         domain, name = domain_of(node), node.op_type
@@ -106,7 +105,7 @@ class Census:
 
 
 def _type_of(kind: Any) -> str:
-    """Such as "float16" or "sequence", and empty if it is not known."""
+    """A type's name, such as "float16" or "sequence", or an empty string if it is not known."""
     which = kind.WhichOneof("value") or ""
     if which != "tensor_type":
         return which.partition("_")[0]

@@ -11,13 +11,12 @@ from .tasks import files_of
 
 
 def run(probe: Probe) -> None:
-    files = files_of(probe)
-    readable = [
-        each
-        for each in files
-        if probe.step(Action("identify-model", each["path"]), [], partial(identify, each["path"]))
-    ]
-    graphs = [each for each in readable if not any(identify(each["path"]).values())]
+    graphs = []
+    for task in files_of(probe):
+        path = task["path"]
+        is_readable = probe.step(Action("identify-model", path), [], partial(identify, path))
+        if is_readable and not any(identify(path).values()):  # It is no engine, and has no flaw.
+            graphs.append(task)
     if graphs:
         probe.import_package("onnx", [])
         describe = import_own("model.graph").describe

@@ -4,7 +4,7 @@ from typing import Dict, List, Literal, Optional, TypedDict
 
 from ..records import Step
 
-# Unknown: the onnx library that read the model is older than the model's opset.
+# The origin is "unknown" if the onnx library that read the model is older than the model's opset.
 Origin = Literal["standard", "function", "custom", "unknown"]
 
 
@@ -26,7 +26,7 @@ class Graph(TypedDict):
     reader: str  # The version of the onnx library.
     checked: bool  # False if that library is too old for the file.
     invalid: Optional[str]
-    inconsistent: Optional[str]  # What strict inference objects to. Runtimes forgive some of it.
+    inconsistent: Optional[str]  # The error from strict shape inference. Runtimes accept some such models.
     bad_data: List[str]  # What is wrong with its external data.
     short_weights: Optional[List[str]]  # The first few with less data than their shapes need.
     dynamic_inputs: List[str]
@@ -34,7 +34,7 @@ class Graph(TypedDict):
 
 
 class EngineHeader(TypedDict):
-    offset: int  # Past Ultralytics' prefix.
+    offset: int  # Where the engine starts, after any Ultralytics prefix.
     version: Optional[str]
 
 

@@ -12,7 +12,7 @@ from ..protocol import Probe
 
 class Task(TypedDict):
     path: str
-    stem: str  # Where its weightless copy and samples are, less the suffix.
+    stem: str  # The path of its copy without weights, and of its samples, without the suffix.
     ask: str | None  # The file to ask ONNX Runtime about: the weightless copy, or the model if there is none.
     by_samples: bool  # Whether to ask about each kind of node, and not about the whole.
     load: bool
@@ -20,13 +20,13 @@ class Task(TypedDict):
 
 
 def files_of(probe: Probe) -> list[Task]:
-    """They come in a file, since hundreds of paths would not fit a command line."""
+    """The models to examine. They come in a file, since hundreds of paths would not fit a command line."""
     with open(probe.arguments["tasks"]) as file:
         return list(json.load(file))
 
 
 def open_plugins(probe: Probe, open_plugin: Callable[[str], None]) -> list[str]:
-    """Those that open. A process that follows a crash opens them again."""
+    """Opens the plugins, and returns those that opened. A process started after a crash opens them again."""
     opened = []
     for path in probe.arguments["plugins"]:
         again = probe.is_done(Action("load-plugin", path))

@@ -13,22 +13,22 @@ from ..protocol import Probe
 from ..smoke.tensorrt import builder_of, logger_of, parse
 from .tasks import Task, files_of, open_plugins
 
-# A library with one of these waits to be asked for its plugins. Any other registers them as it loads.
+# A library with one of these functions must be passed to the registry. Any other registers itself on loading.
 _ENTRY_POINTS = ("getCreators", "getPluginCreators")
 
 
 def run(probe: Probe) -> None:
     tensorrt = probe.import_package("tensorrt", [])
-    probe.setup(
-        Action("register-plugins"), [], partial(tensorrt.init_libnvinfer_plugins, logger_of(tensorrt), "")
-    )
+    register = partial(tensorrt.init_libnvinfer_plugins, logger_of(tensorrt), "")
+    probe.setup(Action("register-plugins"), [], register)
     open_plugins(probe, partial(_open_plugin, tensorrt))
     probe.step(Action("list-plugins"), [], partial(_plugin_names, tensorrt))
-    for task in files_of(probe) if probe.arguments["usable"] else ():
+    if not probe.arguments["usable"]:
+        return
+    for task in files_of(probe):
         if task["load"]:
-            probe.isolated_step(
-                Action("load-model", task["path"], "tensorrt", gpu=0), [], partial(_load, tensorrt, task)
-            )
+            action = Action("load-model", task["path"], "tensorrt", gpu=0)
+            probe.isolated_step(action, [], partial(_load, tensorrt, task))
 
 
 def _open_plugin(tensorrt: Any, path: str) -> None:
@@ -46,15 +46,10 @@ def _plugin_names(tensorrt: Any) -> list[str]:
 def _load(tensorrt: Any, task: Task) -> None:
     with Driver().context(0):
         if task["engine_offset"] is None:
-            _parse(tensorrt, task["path"])
+            # We only parse, because a build could take an hour and needs shapes that only the user knows.
+            parse(tensorrt, builder_of(tensorrt), task["path"])
         else:
             _deserialize(tensorrt, task["path"], task["engine_offset"])
-
-
-def _parse(tensorrt: Any, path: str) -> None:
-    """Building could take an hour, and needs shapes that only the user knows."""
-    builder = builder_of(tensorrt)
-    parse(tensorrt, builder, path)
 
 
 def _deserialize(tensorrt: Any, path: str, offset: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from math import prod
 from mmap import mmap
 from typing import Any, Callable, Iterator
@@ -69,10 +70,8 @@ def bad_external_data(model: Any, path: str) -> list[str]:
     for tensor in filter(_is_absent, _tensors(model)):
         entries = _entries(tensor)
         if CUT_FROM not in entries:
-            location, span = (
-                entries.get("location", ""),
-                [entries.get(key) or "0" for key in ("offset", "length")],
-            )
+            location = entries.get("location", "")
+            span = [entries.get(key) or "0" for key in ("offset", "length")]
             if not location or "\0" in location or not all(map(str.isdecimal, span)):
                 return [f"The tensor {tensor.name} has no valid location, offset and length."]
             end = int(span[0]) + max(int(span[1]), _size(tensor))
@@ -93,7 +92,10 @@ def _file_fault(model: str, location: str, needed: int) -> str | None:
 
 
 def write_weightless(model: Any, data: mmap, stem: str, folder: str | None) -> None:
-    """Small external tensors in `folder` stay external, since a runtime may refuse a shape that is."""
+    """Writes the model without its weights to `stem`.onnx.
+
+    Small external tensors in `folder` stay external, because a runtime may refuse an external shape.
+    """
 
     def stays(tensor: Any) -> bool:
         is_external = tensor.data_location == onnx.TensorProto.EXTERNAL
@@ -107,34 +109,28 @@ def write_weightless(model: Any, data: mmap, stem: str, folder: str | None) -> N
                 source.seek(int(entries.get("offset") or 0))
                 length = copy.write(source.read(_size(tensor)))
             tensor.ClearField("external_data")
-            for key, value in (
-                ("location", os.path.basename(copy.name)),
-                ("offset", offset),
-                ("length", length),
-            ):
+            place = {"location": os.path.basename(copy.name), "offset": offset, "length": length}
+            for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
     with open(f"{stem}.onnx", "wb") as copy:
         copy.write(model.SerializeToString())
 
 
 def make_weights_inputs(model: Any, data: mmap) -> None:
-    """Leaves a small model that a checker or a runtime judges as it would the whole one."""
+    """Turns the weights into inputs. A checker or a runtime judges the small result like the whole model."""
     _make_inputs(model, data, _is_absent)
 
 
-def _make_inputs(model: Any, data: mmap, goes: Callable[[Any], bool]) -> None:
+def _make_inputs(model: Any, data: mmap, is_chosen: Callable[[Any], bool]) -> None:
     declared = {each.name for each in model.graph.input}
-    definitions: dict[str, int] = {}
     graphs = list(bodies(model, functions=False))
-    for graph in graphs:
-        made = (name for node in graph.node for name in node.output)
-        for name in (*(each.name for each in graph.initializer), *made):
-            definitions[name] = definitions.get(name, 0) + 1
+    definitions = Counter(each.name for graph in graphs for each in graph.initializer)
+    definitions.update(name for graph in graphs for node in graph.node for name in node.output)
 
     def lift(graph: Any, name: str, tensor: Any) -> bool:
         # A name that is defined twice must stay so, and a subgraph can't return an outer value.
         returned = graph is not graphs[0] and any(each.name == name for each in graph.output)
-        if not goes(tensor) or definitions[name] > 1 or returned:
+        if not is_chosen(tensor) or definitions[name] > 1 or returned:
             return False
         if name not in declared:
             model.graph.input.append(onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
@@ -148,12 +144,12 @@ def _make_inputs(model: Any, data: mmap, goes: Callable[[Any], bool]) -> None:
             is_constant = node.op_type == "Constant" and len(node.output) == len(node.attribute) == 1
             if is_constant and lift(graph, node.output[0], node.attribute[0].t):
                 del graph.node[index]
-    for tensor in filter(goes, _tensors(model)):
+    for tensor in filter(is_chosen, _tensors(model)):
         _fill(tensor, data)
 
 
 def _fill(tensor: Any, data: mmap) -> None:
-    """For the rare weight that can't be an input. External data is still not read: zeros stand for it."""
+    """Restores the data of a weight that can't become an input. External data is replaced by zeros."""
     span = _entries(tensor).get(CUT_FROM)
     if span:
         start, end = map(int, span.split())

@@ -7,8 +7,8 @@ from mmap import ACCESS_READ, mmap
 from typing import Iterator, NamedTuple
 
 CUT_FROM = "envdoctor-cut-from"  # An external_data key. Its value is the tensor's span in the file.
-CUT_BYTES = "envdoctor-cut-bytes"  # Another: the size of its data, unless that is varints or strings.
-SMALL = 1024  # Shapes and axes stay, since inference needs their values.
+CUT_BYTES = "envdoctor-cut-bytes"  # A key for the size of its data. Absent for varints and strings.
+SMALL = 1024  # Tensors up to this size stay, since inference needs the values of shapes and axes.
 _VARINT, _BYTES = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 # Field numbers in onnx.proto.
@@ -19,7 +19,7 @@ _LEADS_TO_TENSORS = {
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph"},
 }
-# Also the rare places, from which weights are not cut.
+# This also covers the rare places from which weights are not cut.
 _LEADS_TO_ANY_TENSOR = {
     "model": {**_LEADS_TO_TENSORS["model"], 25: "function"},
     "function": {7: "node", 11: "attribute"},
@@ -41,7 +41,7 @@ class _Field(NamedTuple):
 
 
 def model_flaw(path: str) -> str | None:
-    """Why a file can't be an ONNX model, told from its outermost fields without the onnx library."""
+    """Why a file can't be an ONNX model, judged from its outermost fields without the onnx library."""
     with open(path, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
         try:
             numbers = {field.number for field in _fields(data, 0, len(data))}
@@ -54,7 +54,7 @@ def model_flaw(path: str) -> str | None:
 
 
 def without_weights(data: mmap, start: int, end: int, message: str = "model") -> bytes:
-    """Raises ValueError if the bytes are not protobuf."""
+    """The message with its large tensors cut out. Raises ValueError if the bytes are not protobuf."""
     fields = _fields(data, start, end)
     if message == "tensor":
         all_fields = list(fields)
@@ -88,9 +88,8 @@ def external_locations(data: mmap) -> Iterator[str]:
                 yield os.fsdecode(entry.get(_VALUE, b""))
         else:
             inner = _LEADS_TO_ANY_TENSOR[message]
-            waiting += (
-                (inner[each.number], each.payload, each.end) for each in fields if each.number in inner
-            )
+            children = (each for each in fields if each.number in inner)
+            waiting += ((inner[each.number], each.payload, each.end) for each in children)
 
 
 def _fields(data: mmap, position: int, end: int) -> Iterator[_Field]:

@@ -1,1 +1,1 @@
-"""Smoke tests: each runs a tiny shipped model on one runtime, and compares the result with a known one."""
+"""A smoke test runs one of envdoctor's own tiny models on one runtime, and checks the result."""

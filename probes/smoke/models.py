@@ -1,4 +1,4 @@
-"""The smoke models, and their files in data/."""
+"""The models of the smoke tests, and their files in data/."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class SmokeModel(NamedTuple):
     precision: str
 
     def path(self, calibrated: bool = False) -> str:
-        """A calibrator starts from the FP32 model. Otherwise the precision is written in the file."""
+        """The model's file. Calibration starts from the FP32 file, whatever the precision."""
         return os.path.join(DATA, f"{self.network}-{'fp32' if calibrated else self.precision.lower()}.onnx")
 
     @property

@@ -10,7 +10,7 @@ from ..scratch import temporary_folder
 from .models import SmokeModel
 
 CPU = "onnxruntime-cpu"
-# A session gets its backend's provider, then those that users put behind it.
+# A session gets its backend's provider, followed by the fallback that users normally add.
 PROVIDERS = {
     "onnxruntime-cpu": ["CPUExecutionProvider"],
     "onnxruntime-cuda": ["CUDAExecutionProvider"],
@@ -47,7 +47,7 @@ def open_session(onnxruntime: Any, model: str, options: Any, backend: str, half:
 def _run_without_fallback(
     onnxruntime: Any, model: SmokeModel, backend: str, options: Any, inputs: Any
 ) -> Any:
-    """A provider can start and still take no node. Only the profile tells where each one ran."""
+    """Runs a model, and raises if any node ran on another provider. Only the profile shows where each ran."""
     with temporary_folder() as folder:
         options.enable_profiling = True
         options.profile_file_prefix = os.path.join(folder, "profile")

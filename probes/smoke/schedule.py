@@ -24,7 +24,7 @@ def run_on_gpus(
 ) -> None:
     """Runs all of `models` on the first GPU, and the first two on each of the others.
 
-    A process sees one GPU alone: TensorRT 10.14 to 10.16 fail when one process builds on two.
+    Each process uses only one GPU, because TensorRT 10.14 to 10.16 fail when one process builds on two.
     """
     gpu_in_use = None
     for gpu in range(probe.wait_for_gpus()):
@@ -37,10 +37,10 @@ def run_on_gpus(
                     gpu_in_use = gpu
                     use_only_gpu(gpu)
                     start()
-                # The FP32 detector verifies nothing. It is only the control for the INT8 one.
+                # The FP32 detector verifies no backend. It is only there to compare the INT8 one with.
                 verified = [] if model == DETECTOR else [runtime + "-int8" * (model.precision == "INT8")]
                 passed = probe.isolated_step(action, verified, partial(run, model, runtime))
                 if not passed and model in (SOFTMAX, DETECTOR):
-                    break  # After a control has failed, the harder models would tell nothing.
+                    break  # The models that follow build on this one, so their results would add nothing.
     if not models or not probe.wait_for_gpus():
         start()  # Nothing can be run, but how the backend starts, or fails to, is still evidence.

@@ -1,4 +1,4 @@
-"""Runs a smoke model in TensorRT 8.5 to 11: parse, build, serialize, load and run. Device memory is the driver's."""
+"""Runs a smoke test in TensorRT 8.5 to 11: parse, build, serialize, load and run."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _DEFAULT_STREAM = 0
 
 @lru_cache(maxsize=None)
 def logger_of(tensorrt: Any) -> Any:
-    """TensorRT keeps the first logger that it is given, which must therefore live on."""
+    """The one logger of this process. TensorRT keeps the first that it gets, which must stay alive."""
     return tensorrt.Logger(tensorrt.Logger.WARNING)
 
 
 @lru_cache(maxsize=None)
 def builder_of(tensorrt: Any) -> Any:
-    """One serves every build, since each new Builder loads the kernel library again."""
+    """The one builder of this process. Each new Builder would load the kernel library again."""
     try:
         return tensorrt.Builder(logger_of(tensorrt))
-    except TypeError:  # All that the bindings say is "factory function returned nullptr".
+    except TypeError:  # The bindings say only "factory function returned nullptr", so ask the driver why.
         Driver().call("cuInit", 0)
         raise
 
@@ -114,7 +114,7 @@ def _run(tensorrt: Any, driver: Driver, plan: bytes, address: int) -> list[float
 
 
 def _output_allocator(tensorrt: Any, driver: Driver) -> Any:
-    """The size of the detector's output is known only while it runs."""
+    """An allocator for the output, since the size of the detector's output is known only while it runs."""
 
     class Output(tensorrt.IOutputAllocator):  # type: ignore[misc]
         address = 0

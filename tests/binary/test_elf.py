@@ -56,7 +56,7 @@ def test_it_reads_what_pyelftools_reads(path):
         if each["st_shndx"] != "SHN_UNDEF" and each["st_info"]["bind"] != "STB_LOCAL"
     }
     unfound = symbols.lacking(defined | undefined, None)
-    assert undefined - defined <= unfound <= symbols.lacking_at_a_glance(defined | undefined)
+    assert undefined - defined <= unfound <= symbols.probably_lacking(defined | undefined)
     assert all(any(symbols.defines(name, each) for each in elf.versions) for name in unfound & defined)
 
 
@@ -135,7 +135,7 @@ def test_damage_raises_only_the_readers_own_error(tmp_path, style):
             read_gpu_code(elf)
             symbols = Symbols(elf)
             symbols.really_used(
-                symbols.lacking_at_a_glance({b"hello", b"absent"}) | symbols.lacking({b"hello"}, "V1")
+                symbols.probably_lacking({b"hello", b"absent"}) | symbols.lacking({b"hello"}, "V1")
             )
         except BinaryError:
             refused += 1
