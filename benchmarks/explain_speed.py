@@ -17,7 +17,7 @@ from envdoctor.logs import Scanner
 
 LAST_LINE = "\nImportError: libexample.so.1: cannot enable executable stack as shared object requires\n"
 SAMPLE_BYTES = 8_000_000  # More lines than the scanner remembers, so that repeating the sample is no help.
-PHRASES = [phrase for signature in SIGNATURES for phrase in signature.spellings()]
+PHRASES = [phrase for signature in SIGNATURES for phrase in signature.phrases]
 
 
 def training(step: int) -> str:

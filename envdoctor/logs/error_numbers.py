@@ -19,6 +19,6 @@ def decode(number: int) -> tuple[Signature, str] | None:
     ]
     for name, numbering in readings:
         for signature in SIGNATURES:
-            if name in signature.spellings():
+            if name in signature.phrases:
                 return signature, f"CUDA error {number} is {name}{numbering}."
     return None

@@ -41,7 +41,7 @@ def _spellings() -> tuple[Spelling, ...]:
     return tuple(
         Spelling(phrase, signature, frozenset(phrases.words(phrase.encode())))
         for signature in SIGNATURES
-        for phrase in signature.spellings()
+        for phrase in signature.phrases
     )
 
 

@@ -10,7 +10,7 @@ from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 MESSAGES = [
     re.sub(r"\$$", "", phrase.replace(" * ", " x ").replace(" #", " 2"))
     for signature in SIGNATURES
-    for phrase in signature.spellings()
+    for phrase in signature.phrases
 ]
 
 

@@ -94,7 +94,7 @@ KNOWN_BUG = "Could not find cuda drivers on your machine"
 def spellings():
     for signature in SIGNATURES:
         if signature.fault and not signature.where:
-            yield from ((signature.fault, phrase) for phrase in signature.spellings())
+            yield from ((signature.fault, phrase) for phrase in signature.phrases)
 
 
 def faults_of_phrase(phrase):
@@ -115,7 +115,7 @@ def test_tensorflows_missing_runtime_is_not_cmakes_missing_toolkit():
 
 
 def test_every_spelling_starts_with_a_literal():
-    assert [phrase for each in SIGNATURES for phrase in each.spellings() if re.match("[*# ]|$", phrase)] == []
+    assert [phrase for each in SIGNATURES for phrase in each.phrases if re.match("[*# ]|$", phrase)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,91 @@
-"""Every message that `explain` knows."""
+"""Every log message that `explain` knows, read from the text files in this folder.
 
-from envdoctor.catalog.signatures import (
-    container,
-    driver,
-    harmless,
-    host,
-    loader,
-    model,
-    packages,
-    runtime,
-    tensorrt,
-    toolkit,
-)
-from envdoctor.catalog.signatures.signature import Role, Signature
+Empty lines separate the entries of a file, and a line that starts with # is a comment. An entry has:
 
-__all__ = ["SIGNATURES", "Role", "Signature"]
+    [FAULT] ROLE        The fields of `Signature`. The word `ambiguous` may follow.
+    where = PATTERN     Optional, like `unless = PATTERN`. A name in braces stands for one of _SHARED_PATTERNS.
+    signal = NUMBER     Optional. It adds the usual phrases for a process that this signal killed.
+    PHRASE              Any number of these, in the language of envdoctor/logs/phrases.py.
+"""
 
-SIGNATURES = tuple(
-    signature
-    for group in (packages, loader, container, driver, toolkit, model, tensorrt, runtime, host, harmless)
-    for signature in group.SIGNATURES
-)
+from __future__ import annotations
+
+import os
+from enum import IntEnum
+from typing import Iterator, NamedTuple
+
+from envdoctor.catalog.packages import PACKAGES
+
+_FILES = "packages loader container driver toolkit model tensorrt runtime host harmless"
+_SHARED_PATTERNS = {
+    "{package}": "|".join(PACKAGES),
+    "{driver_library}": r"\b(?:libcuda\.so|libnvidia-ml\.so|nvcuda\.dll)(?![\w.]*: (?:file too|invalid|undefined))",
+    "{optional_library}": (
+        r"libnccl-(?:net|tuner|profiler)|NCCL INFO|libibverbs|libcupti.*dlerror|dynamic library 'libnvinfer"
+        r"|from LD_PRELOAD cannot be preloaded|Failed to load image Python extension"
+    ),
+    "{compiled_module}": (
+        r"named '?(?!numpy)[\w.]+\."
+        r"(?:(?-i:_C)\w*|_ext|core|_core|_lib\w*|\w*_cuda|\w*pybind\w*|_pywrap\w*|\w*cpp2py\w*|capi)(?![\w.])"
+    ),
+}
+
+
+class Role(IntEnum):
+    """How much a message says about the root cause. A lower value says more."""
+
+    CAUSE = 0  # The message names why something failed.
+    FALLBACK = 1  # The program may have continued without its GPU. This is the cause if the log has no other.
+    SYMPTOM = 2  # Many different faults end with this message.
+    HINT = 3  # The message matters only if it can explain a failure in the same log.
+    NOISE = 4
+    OWN_BUG = 5  # The program or its data has a mistake, which also explains the symptoms after it.
+    FAILURE = 6  # Something failed, and the message does not say why.
+    SUCCESS = 7
+    STOPPED = 8  # A scheduler ended the job, which explains the kills after it.
+
+
+class Signature(NamedTuple):
+    """The phrases by which a fault is recognized in a log."""
+
+    fault: str  # It is empty if the role names no fault, or if the message's error number decides.
+    phrases: tuple[str, ...]
+    role: Role
+    ambiguous: bool  # Whether the message fits all of the fault's causes.
+    where: str = ""  # The line must also match this regular expression, in upper or lower case.
+    unless: str = ""  # The line must not match this one.
+
+
+def _read(name: str) -> Iterator[Signature]:
+    with open(os.path.join(os.path.dirname(__file__), f"{name}.txt"), encoding="utf-8") as file:
+        entries = file.read().split("\n\n")
+    for entry in entries:
+        lines = [line for line in entry.splitlines() if line and not line.startswith("#")]
+        if lines:
+            yield _parse(*lines)
+
+
+def _parse(heading: str, *lines: str) -> Signature:
+    fault, role, *flags = heading.split()
+    phrases, patterns = [], {}
+    for line in lines:
+        key, _, value = line.partition(" = ")
+        if key in ("where", "unless"):
+            for name, pattern in _SHARED_PATTERNS.items():
+                value = value.replace(name, pattern)
+            patterns[key] = value
+        elif key == "signal":
+            phrases += _killed_by(int(value))
+        else:
+            phrases.append(line)
+    return Signature(fault.strip("[]"), tuple(phrases), Role[role.upper()], "ambiguous" in flags, **patterns)
+
+
+def _killed_by(signal: int) -> list[str]:
+    """The phrases in which shells, launchers and schedulers report that a signal killed a process."""
+    labels = ("exit code", "exitcode", "exit status", "return code", "returncode", "with code")
+    codes = [f"{label} {code}" for label in labels for code in (128 + signal, -signal)]
+    return codes + [f"{word} signal {signal}" for word in ("with", "by", "on", "received", "caught")]
+
+
+SIGNATURES = tuple(signature for name in _FILES.split() for signature in _read(name))

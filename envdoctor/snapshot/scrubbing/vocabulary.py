@@ -59,5 +59,5 @@ def _words(text: str) -> frozenset[str]:
 
 def _known_text() -> str:
     tables = (path.read_text("utf-8") for path in _TABLES.glob("*.csv"))
-    messages = (phrase for signature in SIGNATURES for phrase in signature.spellings())
+    messages = (phrase for signature in SIGNATURES for phrase in signature.phrases)
     return "\n".join([_COMMON, *BACKENDS, *FAULTS, *fixed_words(Snapshot), *tables, *messages])
