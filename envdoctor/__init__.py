@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from envdoctor.errors import EnvdoctorError, InputError
     from envdoctor.findings import Finding, Fix
 
-_HOMES = {
+_MODULES = {
     "check": "api",
     "require": "api",
     "Report": "api.report",
@@ -31,4 +31,4 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'envdoctor' has no attribute {name!r}")
-    return getattr(__import__(f"envdoctor.{_HOMES.get(name, 'errors')}", fromlist=[name]), name)
+    return getattr(__import__(f"envdoctor.{_MODULES.get(name, 'errors')}", fromlist=[name]), name)

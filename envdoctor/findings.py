@@ -52,9 +52,7 @@ class Finding:
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
     packages: tuple[str, ...] = ()  # Distributions: those that fail, then those that they do not fit.
-    files: tuple[
-        str, ...
-    ] = ()  # The libraries and models involved. A library that is absent has only its name.
+    files: tuple[str, ...] = ()  # The libraries and models involved. An absent library has only its name.
     failed_step: Action | None = None  # The step of a live probe that showed it.
     is_detail: bool = False  # A note that only --verbose and JSON show.
 

@@ -73,11 +73,8 @@ def inspection_to_dict(report: Report) -> dict[str, Any]:
         for component in context.components
     }
     preflight = report.snapshot["preflight"]
-    engines = (
-        {path: model["file"] and model["file"]["engine"] for path, model in preflight["models"].items()}
-        if preflight
-        else {}
-    )
+    models = preflight["models"] if preflight else {}
+    engines = {path: model["file"] and model["file"]["engine"] for path, model in models.items()}
     whole = report.to_dict()
     return {
         "schema": whole["schema"],

@@ -43,11 +43,10 @@ def repro_files(report: Report) -> dict[str, bytes]:
     files = {}
     for finding in report.findings:
         test = finding.failed_step
-        model = SmokeModel(test.target, test.precision) if test else None
-        is_known = (
-            test and model in ALL_MODELS and test.runtime in BACKENDS and BACKENDS[test.runtime].runs_models
-        )
-        if test and model and is_known and Trait.VAGUE in FAULTS[finding.id].traits:
+        if not test or test.runtime not in BACKENDS or not BACKENDS[test.runtime].runs_models:
+            continue
+        model = SmokeModel(test.target, test.precision)
+        if model in ALL_MODELS and Trait.VAGUE in FAULTS[finding.id].traits:
             folder = f"repros/{describe(test).lower().replace(' ', '-')}"
             files[f"{folder}/repro.py"] = _script(test, model).encode()
             for path in map(Path, (model.path(), model.path(model.precision == "INT8"), model.reference)):

@@ -24,7 +24,7 @@ from envdoctor.snapshot.scrubbing.scrubber import Scrubber
 
 
 @dataclass
-class Receipt:
+class Bundle:
     """What went into a bundle, and what did not."""
 
     path: str
@@ -50,17 +50,17 @@ class Receipt:
 
 def write_bundle(
     check: Callable[[], Report],
-    summarize: Callable[[Receipt], str],
+    summarize: Callable[[Bundle], str],
     logs: Sequence[str] = (),
     path: str | None = None,
     replace: bool = False,
     variables: Mapping[str, str] | None = None,
-) -> Receipt:
+) -> Bundle:
     """Bad paths are refused before `check` is called. If it fails, the logs are bundled alone.
 
     `variables` are those given to an image, whose secrets must go from the logs in that case too.
     """
-    path = path or _unused_name()
+    path = path or _numbered(time.strftime("envdoctor-%Y%m%d-%H%M%S"), ".zip", os.path.lexists)
     if path == "-":
         raise InputError("a bundle can't go to standard output. For a file of this name, write ./-")
     if os.path.lexists(path) and not replace:
@@ -75,52 +75,46 @@ def write_bundle(
             if not logs:
                 raise
             scrubber = Scrubber(variables=variables)
-            receipt = Receipt(path, None, why_no_snapshot=scrubber.text(str(error)))
+            bundle = Bundle(path, None, why_no_snapshot=scrubber.text(str(error)))
         else:
             scrubber = Scrubber(report.context.survey["distributions"], variables)
-            receipt = Receipt(path, Report.of(scrubber.snapshot(report.snapshot)))
-        with atomic_file(path, replace) as file, zipfile.ZipFile(file, "w") as bundle:
-            _fill(bundle, receipt, sources, scrubber, summarize)
-    return receipt
+            bundle = Bundle(path, Report.of(scrubber.snapshot(report.snapshot)))
+        with atomic_file(path, replace) as file, zipfile.ZipFile(file, "w") as archive:
+            _fill(archive, bundle, sources, scrubber, summarize)
+    return bundle
 
 
 def _fill(
-    bundle: zipfile.ZipFile,
-    receipt: Receipt,
+    archive: zipfile.ZipFile,
+    bundle: Bundle,
     logs: dict[str, IO[bytes]],
     scrubber: Scrubber,
-    summarize: Callable[[Receipt], str],
+    summarize: Callable[[Bundle], str],
 ) -> None:
     def add(name: str) -> zipfile.ZipInfo:
-        receipt.members.append(name)
+        bundle.members.append(name)
         member = zipfile.ZipInfo(name, time.gmtime()[:6])
         member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, (stat.S_IFREG | 0o600) << 16
         return member
 
-    if receipt.report:
-        for name, data in members_of(receipt.report):
-            bundle.writestr(add(name), data)
+    if bundle.report:
+        for name, data in members_of(bundle.report):
+            archive.writestr(add(name), data)
     for path, source in logs.items():
-        name = _member_name(path, scrubber, receipt.members)
-        with bundle.open(add(name), "w") as target:
+        name = _member_name(path, scrubber, bundle.members)
+        with archive.open(add(name), "w") as target:
             copied = copy_log(source, path, target, scrubber)
-        receipt.left_out += (f"{name}: {reason}" for reason in copied.left_out)
+        bundle.left_out += (f"{name}: {reason}" for reason in copied.left_out)
         if copied.explanation:
-            receipt.logs[name] = copied.explanation
-    bundle.writestr(add("summary.md"), summarize(receipt))
-    bundle.writestr(add("manifest.json"), as_json(receipt.manifest()))
-
-
-def _unused_name() -> str:
-    stem = time.strftime("envdoctor-%Y%m%d-%H%M%S")
-    return _numbered(stem, ".zip", os.path.lexists)
+            bundle.logs[name] = copied.explanation
+    archive.writestr(add("summary.md"), summarize(bundle))
+    archive.writestr(add("manifest.json"), as_json(bundle.manifest()))
 
 
 def _member_name(path: str, scrubber: Scrubber, taken: list[str]) -> str:
     scrubbed = scrubber.text("/" + os.path.basename("stdin.log" if path == "-" else path))
-    stem, extension = os.path.splitext(
-        re.sub(r"[^\w.+-]", "_", os.path.basename(scrubbed)).lstrip(".-")[-100:]
-    )
+    name = re.sub(r"[^\w.+-]", "_", os.path.basename(scrubbed)).lstrip(".-")
+    stem, extension = os.path.splitext(name[-100:])
     return _numbered(f"logs/{stem or 'log'}", extension, taken.__contains__)
 
 

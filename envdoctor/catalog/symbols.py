@@ -74,7 +74,6 @@ def version_notes(needed: str) -> list[str]:
         row.distro: row.version for row in reversed(tables.distros()) if getattr(row, column) >= version
     }
     if oldest:
-        notes.append(
-            f"These have it: {', '.join(' '.join(pair) for pair in sorted(oldest.items()))}, and later."
-        )
+        systems = ", ".join(" ".join(pair) for pair in sorted(oldest.items()))
+        notes.append(f"These have it: {systems}, and later.")
     return notes

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import click
 
-from envdoctor.cli.check_options import check_options
-from envdoctor.cli.checking import run_check
+from envdoctor.cli.check_options import check_options, run_check
 from envdoctor.cli.options import json_option, option, print_json
 from envdoctor.collect.options import Options
 
@@ -45,12 +44,12 @@ def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: boo
 
     # A mistyped option is refused now, or it would pass for an environment that can't be examined.
     options = options.validated()
-    receipt = write_bundle(lambda: run_check(options), bundle_summary, logs, output, force, options.env)
+    bundle = write_bundle(lambda: run_check(options), bundle_summary, logs, output, force, options.env)
     if as_json:
-        print_json(receipt.to_dict())
+        print_json(bundle.to_dict())
         return
 
-    from envdoctor.render.receipt import print_receipt
+    from envdoctor.render.bundle import print_bundle
     from envdoctor.render.terminal import open_console
 
-    print_receipt(open_console(), receipt)
+    print_bundle(open_console(), bundle)

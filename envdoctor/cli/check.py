@@ -6,8 +6,7 @@ import sys
 
 import click
 
-from envdoctor.cli.check_options import check_options
-from envdoctor.cli.checking import run_check
+from envdoctor.cli.check_options import check_options, run_check
 from envdoctor.cli.options import json_option, option, print_json
 from envdoctor.collect.options import Options
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from functools import wraps
-from typing import Any, Callable, Iterable
+from typing import TYPE_CHECKING, Any, Callable, Iterable
 
 import click
 
 from envdoctor.cli.options import CommaSeparated, hardware_options, option, together
 from envdoctor.collect.options import Options
+
+if TYPE_CHECKING:
+    from envdoctor.api.report import Report
 
 
 def _completing(module: str, table: str) -> Callable[..., Iterable[str]]:
@@ -106,8 +109,16 @@ def check_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        command(
-            options=Options(**{name: given.pop(name) for name in Options._fields if name in given}), **given
-        )
+        fields = {name: given.pop(name) for name in Options._fields if name in given}
+        command(options=Options(**fields), **given)
 
     return _CHECK_OPTIONS(with_options)
+
+
+def run_check(options: Options) -> Report:
+    """Runs a check, with progress on the terminal."""
+    from envdoctor.api import examine
+    from envdoctor.render.progress import LiveProgress
+
+    with LiveProgress(visible=not options.quick) as progress:
+        return examine(options, progress)

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Sequence
 
-from envdoctor.cli.checking import run_check
+from envdoctor.cli.check_options import run_check
 from envdoctor.collect.options import Options
 from envdoctor.errors import InputError
 from envdoctor.launch.child import Outcome, in_child, not_checked
@@ -25,10 +25,9 @@ def guard(command: Sequence[str], options: Options, bad_setting: str | None) -> 
     """Checks, and says on standard error what is wrong."""
     if bad_setting:
         outcome = not_checked(InputError(bad_setting))
-    else:  # A full check has many steps, each with a deadline of its own.
-        outcome = in_child(
-            lambda: _check_command(command, options), options.timeout if options.quick else None
-        )
+    else:
+        timeout = options.timeout if options.quick else None  # In a full check, each step has its own.
+        outcome = in_child(lambda: _check_command(command, options), timeout)
     if not outcome.status:
         return outcome
     if options.requires_something:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from envdoctor.cli.check_options import python_option
+from envdoctor.cli.check_options import python_option, run_check
 from envdoctor.cli.options import hardware_options, json_option, print_json
 
 
@@ -30,7 +30,6 @@ def command(
       envdoctor inspect libtorch_cuda.so --gpu V100 --gpu B200
       envdoctor inspect model.engine
     """
-    from envdoctor.cli.checking import run_check
     from envdoctor.inspection import inspection_options, inspection_to_dict
 
     report = run_check(inspection_options(files, python, gpus, driver))

@@ -42,8 +42,9 @@ def report_death(command: Sequence[str], ending: Ending, before: Outcome, option
         console = open_console(stderr=True)
         console.print("" if ending.ends_a_line else "\n")
         console.print(styled(last_line, "bold red"))
-        for line in ending.tree.describe() if ending.tree else ():
-            console.print(styled(line))
+        if ending.tree:
+            for line in ending.tree.describe():
+                console.print(styled(line))
         target = None if options.names_its_target else _python_that_ran(command, ending, before)
         findings = before.findings
         if target and not (before.target and before.target.is_like(target)):

@@ -59,15 +59,15 @@ def collect(options: Options, progress: Progress) -> Snapshot:
                 pool.sharing = share(machine.get("cuda"), machine.get("nvml"))
                 if machine.get("cuda", {}).get("devices"):
                     pool.start(Job("kernel", "machine.kernel", {}))
-            for job in _live_jobs(options, surveyed.facts) if live else ():
-                if job.name not in pool.transcripts:
-                    pool.start(job)
+            if live:
+                for job in _live_jobs(options, surveyed.facts):
+                    if job.name not in pool.transcripts:
+                        pool.start(job)
             if surveyed.facts:
                 progress(pool.activities)
         if models:
-            models.start_runtimes(
-                pool, {job.name: job.arguments for job in _live_jobs(options, surveyed.facts)}
-            )
+            arguments = {job.name: job.arguments for job in _live_jobs(options, surveyed.facts)}
+            models.start_runtimes(pool, arguments)
             for _ in pool.changes():
                 progress(pool.activities)
     if "survey" not in surveyed.facts:
@@ -110,7 +110,7 @@ def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
         return
     for name, package in survey["packages"].items():
         is_probed = package["backends"] or (
-            name in PACKAGES and PACKAGES[name].built_for_torch and _only_import_tells(package, survey)
+            name in PACKAGES and PACKAGES[name].built_for_torch and _needs_import_test(package, survey)
         )
         if package["path"] and is_probed:
             borrowed = next((order["borrowed"] for order in package["orders"] if order["borrowed"]), [])
@@ -119,7 +119,7 @@ def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
         yield Job(import_probe(module), "native_import", {"module": module})
 
 
-def _only_import_tells(companion: Package, survey: Survey) -> bool:
+def _needs_import_test(companion: Package, survey: Survey) -> bool:
     """Whether a companion of torch links cleanly with a release that it is not made for."""
     if "torch" not in survey["packages"] or any(load["problems"] for load in companion["loads"]):
         return False
@@ -130,13 +130,13 @@ def _only_import_tells(companion: Package, survey: Survey) -> bool:
 
 def _why_no_survey(python: str, timeout: float, transcript: Transcript) -> EnvdoctorError:
     step = transcript.steps[-1]
-    said = (step["error"] or step["output"]).strip()
-    version = first_group(r"envdoctor: too old: Python (\S+)", said)
+    output = (step["error"] or step["output"]).strip()
+    version = first_group(r"envdoctor: too old: Python (\S+)", output)
     if version:
         return InputError(f"{python} is Python {version}, and envdoctor examines 3.8 and newer")
-    last_words = "".join(f"\n  {line[:200]}" for line in said.splitlines()[-5:])
+    tail = "".join(f"\n  {line[:200]}" for line in output.splitlines()[-5:])
     if step["outcome"] == "timeout":
-        return EnvdoctorError(f"{python} gave no answer in {timeout:g} s. See --timeout.{last_words}")
+        return EnvdoctorError(f"{python} gave no answer in {timeout:g} s. See --timeout.{tail}")
     if not transcript.started:
-        return InputError(f"{python} is not a Python, or does not start{last_words}")
-    return EnvdoctorError(f"could not read the environment of {python}{last_words}")
+        return InputError(f"{python} is not a Python, or does not start{tail}")
+    return EnvdoctorError(f"could not read the environment of {python}{tail}")

@@ -84,9 +84,8 @@ class _Child:
 
     def answer(self, line: bytes) -> None:
         assert self.process.stdin
-        with suppress(
-            BrokenPipeError, ValueError
-        ), self.process.stdin as stream:  # It may be gone, or answered.
+        # The probe may have ended, or may have its answer already.
+        with suppress(BrokenPipeError, ValueError), self.process.stdin as stream:
             stream.write(line)
 
     def signal(self, number: int) -> None:
@@ -157,9 +156,9 @@ class Pool:
         """Yields whenever a probe has said something, until all have ended. More may be started meanwhile."""
         while self._children:
             self._give_turns()
-            patience = min(self._timeout, *(child.deadline - time.monotonic() for child in self._children))
+            seconds = min(self._timeout, *(child.deadline - time.monotonic() for child in self._children))
             closed = []
-            for key, _ in self._selector.select(patience):
+            for key, _ in self._selector.select(seconds):
                 child = key.data
                 if key.fd == child.output:
                     if not child.read_output():

@@ -37,12 +37,11 @@ class Options(NamedTuple):
 
     @property
     def criteria(self) -> Criteria:
-        require, ignore, gpus = list(self.require), list(self.ignore), list(self.gpus)
         return {
             "quick": self.quick,
-            "require": require,
-            "ignore": ignore,
-            "gpus": gpus,
+            "require": list(self.require),
+            "ignore": list(self.ignore),
+            "gpus": list(self.gpus),
             "driver": self.driver,
         }
 
@@ -69,9 +68,8 @@ class Options(NamedTuple):
             raise InputError("--python is empty")
         if self.image is None and (self.env or self.pull):
             raise InputError("--env and --pull go with --image")
-        if self.snapshot is not None and any(
-            (self.python, self.image, self.imports, self.models, self.plugins)
-        ):
+        examines_more = self.python or self.image or self.imports or self.models or self.plugins
+        if self.snapshot is not None and examines_more:
             raise InputError(
                 "--from can't examine more: leave out --python, --image, --import, --model and --plugin"
             )

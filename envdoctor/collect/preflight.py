@@ -42,18 +42,11 @@ class ModelProbes:
         """
         self._write_tasks(_by_action(pool.transcripts[_READER]))
         for package in _RUNTIMES.keys() & arguments.keys():
-            passed = (
-                test
-                for test, step in _by_action(pool.transcripts.get(package)).items()
-                if step["outcome"] == "passed"
-            )
+            steps = _by_action(pool.transcripts.get(package))
+            passed = [test for test, step in steps.items() if step["outcome"] == "passed" and not test.gpu]
             more = {
                 "tasks": self._tasks,
-                "usable": [
-                    test.runtime
-                    for test in passed
-                    if (test.target, test.precision) == SOFTMAX and not test.gpu
-                ],
+                "usable": [test.runtime for test in passed if (test.target, test.precision) == SOFTMAX],
                 "plugins": [path for path, owner in self._plugins.items() if owner == package],
                 "tensorrt_plugins": [path for path, owner in self._plugins.items() if owner == "tensorrt"],
             }
@@ -100,29 +93,25 @@ class ModelProbes:
         tasks: list[Task] = []
         for path, model in self._read(read).items():
             file, graph = model["file"], model["graph"]
-            sound = bool(file and not file["flaw"] and not (graph and graph["bad_data"]))
+            valid = bool(file and not file["flaw"] and not (graph and graph["bad_data"]))
             offset = file["engine"]["offset"] if file and file["engine"] else None
-            tasks.append(
-                {
-                    "path": path,
-                    "stem": self._stems[path],
-                    "ask": f"{self._stems[path]}.onnx"
-                    if graph
-                    else path
-                    if sound and offset is None
-                    else None,
-                    "by_samples": bool(graph and _is_long_and_sound(graph)),
-                    "load": sound,
-                    "engine_offset": offset,
-                }
-            )
+            original = path if valid and offset is None else None
+            task: Task = {
+                "path": path,
+                "stem": self._stems[path],
+                "ask": f"{self._stems[path]}.onnx" if graph else original,
+                "by_samples": bool(graph and _is_long_and_valid(graph)),
+                "load": valid,
+                "engine_offset": offset,
+            }
+            tasks.append(task)
         with open(self._tasks, "w") as stream:
             json.dump(tasks, stream)
 
 
-def _is_long_and_sound(graph: Graph) -> bool:
-    is_sound = graph["checked"] and not graph["invalid"] and not graph["inconsistent"]
-    return is_sound and sum(each["count"] for each in graph["operators"]) > _MOST_NODES_TO_ASK
+def _is_long_and_valid(graph: Graph) -> bool:
+    is_valid = graph["checked"] and not graph["invalid"] and not graph["inconsistent"]
+    return is_valid and sum(each["count"] for each in graph["operators"]) > _MOST_NODES_TO_ASK
 
 
 def _by_action(transcript: Transcript | None) -> dict[Action, Step]:

@@ -93,10 +93,8 @@ class Transcript:
             if cut_short:
                 step["outcome"] = "flooded" if self.flooded else "timeout"
             else:
-                step["outcome"], step["status"] = (
-                    "killed" if (status or 0) < 0 else "exited",
-                    abs(status or 0),
-                )
+                step["outcome"] = "killed" if (status or 0) < 0 else "exited"
+                step["status"] = abs(status or 0)
         for step, output in zip(self._taken, self._outputs[1:]):
             step["output"] = "" if step["outcome"] == "passed" else output.decode(errors="replace")
 

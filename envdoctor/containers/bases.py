@@ -113,13 +113,10 @@ def bases() -> tuple[Base, ...]:
         for row in tables.read_table("images", TABLES)
         if "unknown" not in (row["cuda"], row["tensorrt"], row["torch"], row["distro"])
     ]
-    return tuple(
-        sorted(
-            known,
-            key=lambda base: (parse_version(base.image.partition(":")[2]), base.cuda, base.python),
-            reverse=True,
-        )
+    known.sort(
+        key=lambda base: (parse_version(base.image.partition(":")[2]), base.cuda, base.python), reverse=True
     )
+    return tuple(known)
 
 
 @lru_cache(maxsize=None)

@@ -29,11 +29,8 @@ class Candidate(NamedTuple):
         # torch's data loaders pass batches through /dev/shm, which Docker caps at 64 MB.
         shared_memory = ["--shm-size=8g"] if "torch" in self.plan.versions else []
         # Jetson's container toolkit refuses --gpus.
-        gpus = (
-            ["--runtime", "nvidia", "-e", "NVIDIA_VISIBLE_DEVICES=all"]
-            if self.is_for_jetson
-            else ["--gpus", "all"]
-        )
+        through_runtime = ["--runtime", "nvidia", "-e", "NVIDIA_VISIBLE_DEVICES=all"]
+        gpus = through_runtime if self.is_for_jetson else ["--gpus", "all"]
         return shlex.join(["docker", "run", "--rm", "-it", *gpus, *shared_memory, self.base.image, "bash"])
 
     @property

@@ -42,8 +42,7 @@ def missing_pins(wanted: Sequence[Requirement], plan: Plan) -> list[str]:
         if version is None or version.endswith("+cpu"):
             return False
         # The plan takes the newest of NVIDIA's wheels. Older ones may work too, and the image's check tells.
-        return pin.name.startswith("nvidia-") or specifier_set(pin.specifier).contains(
-            version, prereleases=True
-        )
+        is_nvidia_wheel = pin.name.startswith("nvidia-")
+        return is_nvidia_wheel or specifier_set(pin.specifier).contains(version, prereleases=True)
 
     return [pin for pin in plan.pins if not is_locked(Requirement.parse(pin))]

@@ -59,9 +59,8 @@ def _on_recommended_base(request: ImageRequest) -> Recipe | Recommendation:
     def cost_with_hashes(candidate: Candidate) -> tuple[bool, int]:
         base = candidate.base
         # pip checks no hash of a package that the base already has.
-        return bool(base.torch or base.tensorrt), len(
-            missing_pins(request.wanted(base.python), candidate.plan)
-        )
+        has_packages = bool(base.torch or base.tensorrt)
+        return has_packages, len(missing_pins(request.wanted(base.python), candidate.plan))
 
     candidates = recommendation.candidates
     candidate = min(candidates, key=cost_with_hashes) if request.requirements.has_hashes else candidates[0]
@@ -78,18 +77,18 @@ def _on_own_base(
 
     check_reference(base)
     with connected() as engine:
-        details = engine.image(base, pull, progress)
-    python, platform, installed, has_started = _look_into(base, request)
+        metadata = engine.image(base, pull, progress)
+    python, platform, installed, has_started = _examine_base(base, request)
     require_python(request.requirements, python.version, platform.machine)
     needs = request.needs(python.version)
-    refusals = [] if has_started else unmet_requirements(variables_of(details), platform)
+    refusals = [] if has_started else unmet_requirements(variables_of(metadata), platform)
     answer = _refused(base, refusals, platform) if refusals else resolve(needs, platform, installed)
     if isinstance(answer, Conflict):
         return Recommendation(platform, tuple(map(str, needs)), (), (), (), answer)
-    return Recipe(base, Start.of(details), python, answer, request)
+    return Recipe(base, Start.of(metadata), python, answer, request)
 
 
-def _look_into(base: str, request: ImageRequest) -> tuple[Python, Platform, dict[str, Installed], bool]:
+def _examine_base(base: str, request: ImageRequest) -> tuple[Python, Platform, dict[str, Installed], bool]:
     """The last value says that the engine started the base on the very hardware that is wanted."""
     from envdoctor.collect.image.collector import NoPythonError
     from envdoctor.collect.options import Options
@@ -111,12 +110,8 @@ def _look_into(base: str, request: ImageRequest) -> tuple[Python, Platform, dict
     platform = wanted._replace(python=found.python, machine=found.machine, glibc=found.glibc)
     host = context.snapshot["host"]
     is_same = (found.gpus, found.driver) == (wanted.gpus, wanted.driver)
-    return (
-        python,
-        platform,
-        installed_in(context),
-        is_same and host is not None and host["unmet_requirement"] == "",
-    )
+    has_started = is_same and host is not None and host["unmet_requirement"] == ""
+    return python, platform, installed_in(context), has_started
 
 
 def _refused(base: str, variables: list[str], platform: Platform) -> Conflict:

@@ -13,9 +13,9 @@ from envdoctor.phrases import listed
 from envdoctor.resolver import Conflict, conditions, fit
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.conflicts import describe, explain_conflict
-from envdoctor.resolver.needs import numpy_objection
+from envdoctor.resolver.needs import numpy_mismatch
 from envdoctor.resolver.plans import make_plan
-from envdoctor.resolver.search import Constraints, options, solve
+from envdoctor.resolver.search import Constraints, solve, usable_builds
 from envdoctor.versions import Version, dotted
 
 _FIELD_NAMES = {
@@ -48,7 +48,7 @@ class _Ranking:
     def __init__(self, request: ImageRequest, overall: Constraints) -> None:
         self._request = request
         self._best_first = {
-            package: list(dict.fromkeys(build.release[:2] for build in options(overall, package)))
+            package: list(dict.fromkeys(build.release[:2] for build in usable_builds(overall, package)))
             for package in overall.wanted
         }
         self._ideal = self._rank(overall, solve(overall) or [])
@@ -56,7 +56,7 @@ class _Ranking:
     def best_of(self, family: list[Base]) -> _Fit | None:
         fits = []
         for base in sorted(_distinct(family), key=self._python_distance):
-            constraints = _problem(base, self._request)
+            constraints = _constraints_on(base, self._request)
             builds = solve(constraints)
             if builds is None or _is_refused(base, self._request):
                 continue
@@ -121,9 +121,9 @@ def _families(constraints: Constraints) -> list[str]:
 
 def _is_allowed(python: Version, request: ImageRequest) -> bool:
     platform = request.platform
-    return platform.python in ((), python) and not lost_to_markers(
-        request.requirements, python, platform.machine
-    )
+    if platform.python not in ((), python):
+        return False
+    return not lost_to_markers(request.requirements, python, platform.machine)
 
 
 def _distinct(newest_first: list[Base]) -> list[Base]:
@@ -135,7 +135,7 @@ def _distinct(newest_first: list[Base]) -> list[Base]:
     return list(first.values())
 
 
-def _problem(base: Base, request: ImageRequest) -> Constraints:
+def _constraints_on(base: Base, request: ImageRequest) -> Constraints:
     platform = request.platform._replace(python=base.python, glibc=base.glibc)
     return Constraints(
         request.needs(base.python), platform, fixed=base.contents(platform.machine), near=request.near
@@ -187,19 +187,19 @@ def _caveats(base: Base, pins: tuple[str, ...], builds: list[Build]) -> Iterator
 
 
 def _why_not(base: Base, request: ImageRequest) -> str:
-    constraints = _problem(base, request)
+    constraints = _constraints_on(base, request)
     for build in constraints.fixed:
         subject = base.image if build.package == base.image else f"{base.image} has {build}, which"
-        objection = fit.objection(build, constraints.platform)
-        if objection:
-            return f"{subject} {objection}"
+        reason = fit.mismatch(build, constraints.platform)
+        if reason:
+            return f"{subject} {reason}"
         if not constraints.allows(build):
             return f"{subject} is not what was asked for"
     if _is_refused(base, request):
         return f"{base.image} won't start: its NVIDIA_REQUIRE_CUDA asks for driver {native_branch(base.cuda)}"
     builds = solve(constraints)
     if builds is None:
-        return f"{base.image} {_misfit(constraints)}"
+        return f"{base.image} {_why_unsolvable(constraints)}"
     if _is_doubtful(base, builds) or not all(build.verified for build in builds):
         return f"{base.image} is not verified"
     if fit.verdict(base.cuda, constraints.platform) == "minor-version":
@@ -207,19 +207,18 @@ def _why_not(base: Base, request: ImageRequest) -> str:
     return f"{base.image} leads to other versions of Python or the packages"
 
 
-def _misfit(constraints: Constraints) -> str:
-    numpy = numpy_objection(constraints.needs, constraints.platform.python)
+def _why_unsolvable(constraints: Constraints) -> str:
+    numpy = numpy_mismatch(constraints.needs, constraints.platform.python)
     if numpy:
         return f"won't do: {numpy}"
     held = {build.package for build in constraints.fixed}
     for package in constraints.wanted:
-        if package not in held and not options(constraints, package):
-            alone = options(constraints._replace(fixed=()), package)
+        if package not in held and not usable_builds(constraints, package):
+            alone = usable_builds(constraints._replace(fixed=()), package)
             if not alone:
                 return f"has Python {dotted(constraints.platform.python)}, for which no {package} fits"
-            return (
-                f"won't do: {next(filter(None, (fit.clash(alone[0], each) for each in constraints.fixed)))}"
-            )
+            clashes = (fit.clash(alone[0], each) for each in constraints.fixed)
+            return f"won't do: {next(filter(None, clashes))}"
     return "has a CUDA for which the packages don't fit together"
 
 

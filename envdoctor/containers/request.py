@@ -49,12 +49,8 @@ class ImageRequest(NamedTuple):
 
     def others(self, python: Version) -> list[str]:
         """The requirements that go to pip as they are."""
-        texts = (
-            str(each)
-            for each in self.wanted(python)
-            if not _is_resolved(each.name) and not self._is_superseded(each.name)
-        )
-        return list(dict.fromkeys(texts))
+        unresolved = (each for each in self.wanted(python) if not _is_resolved(each.name))
+        return list(dict.fromkeys(str(each) for each in unresolved if not self._is_superseded(each.name)))
 
     def constraints(self, python: Version) -> list[Requirement]:
         limits = self._applying(self.requirements.constraints, python)

@@ -57,8 +57,5 @@ def _archives_in(place: str) -> list[Path]:
     path = Path(os.path.expanduser(place))
     if not path.exists():
         raise InputError(f"--find-links {place}: no such folder")
-    return [
-        each
-        for each in (sorted(path.iterdir()) if path.is_dir() else [path])
-        if each.name.endswith(_ARCHIVES)
-    ]
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [each for each in files if each.name.endswith(_ARCHIVES)]

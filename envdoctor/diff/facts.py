@@ -99,12 +99,8 @@ def _python(context: Context) -> Iterator[_Fact]:
 def _libraries(context: Context) -> Iterator[_Fact]:
     """Which copy gets loaded, named so that the place of the environment makes no difference."""
     python, known = context.survey["python"], context.survey["libraries"]
-    links = (
-        link
-        for component in context.components
-        for load in component.record["loads"]
-        for link in load["links"]
-    )
+    loads = (load for component in context.components for load in component.record["loads"])
+    links = (link for load in loads for link in load["links"])
     paths: dict[str, set[str]] = {}
     for link in links:
         paths.setdefault(file_name(link["name"]), set()).update(filter(None, [link["path"]]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Literal, NamedTuple
+from typing import Iterable, Literal, NamedTuple, get_args
 
 from envdoctor.catalog.faults import FAULTS, Trait
 from envdoctor.catalog.packages import PACKAGES
@@ -12,7 +12,7 @@ from envdoctor.findings import Finding
 from envdoctor.phrases import file_name
 
 Weight = Literal["likely", "possible", "minor", "outcome"]
-_WEIGHTS = ("likely", "possible", "minor", "outcome")
+_WEIGHTS = get_args(Weight)
 _TOPICS = (
     *("driver", "gpu", "package", "build", "variable", "library", "python", "toolkit", "system"),
     *("file", "path", "check", "finding", "backend"),
@@ -24,10 +24,8 @@ _TOPIC_OF = {
     Trait.FROM_TOOLKIT: "toolkit",
     Trait.FROM_VARIABLES: "variable",
 }
-_ALSO_ON_THE_GPU = (
-    "nvidia|cuda|cudnn|triton|nccl|xformers|flash|vllm|deepspeed|bitsandbytes|^numpy$|^protobuf$"
-)
-_GPU_STACK = re.compile("|".join([*PACKAGES, _ALSO_ON_THE_GPU]))
+_RELATED = "nvidia|cuda|cudnn|triton|nccl|xformers|flash|vllm|deepspeed|bitsandbytes|^numpy$|^protobuf$"
+_GPU_STACK = re.compile("|".join([*PACKAGES, _RELATED]))
 _GPU_LIBRARY = re.compile(r"lib(?:cu(?!rl)|nv|nccl|npp|stdc\+\+|gomp|torch|c10|onnx|tvm)")
 
 
@@ -55,7 +53,9 @@ def differences(reference: Facts, other: Facts, findings: Iterable[Finding]) -> 
             return "outcome"
         if topic == "file":  # Another size says something only where nothing else accounts for it.
             unexplained = on_both and same_packages and ("library", name) not in changed
-            return _likely_if(name.lower() in named) if unexplained else "minor"
+            if not unexplained:
+                return "minor"
+            return "likely" if name.lower() in named else "possible"
         if topic in ("path", "check") or (topic == "library" and not on_both):
             return "minor"
         if topic in topics or (topic in ("package", "library") and name.lower() in named):
@@ -67,10 +67,6 @@ def differences(reference: Facts, other: Facts, findings: Iterable[Finding]) -> 
 
     found = (Difference(*key, reference.get(key), other.get(key), weigh(*key)) for key in changed)
     return sorted(found, key=_rank)
-
-
-def _likely_if(is_named: bool) -> Weight:
-    return "likely" if is_named else "possible"
 
 
 def _rank(difference: Difference) -> tuple[int, int, bool, str]:

@@ -42,7 +42,7 @@ def not_checked(error: Exception) -> Outcome:
 
 def in_child(check: Callable[[], Outcome], timeout: float | None) -> Outcome:
     """A check that fails, crashes or is late gives an outcome that says so."""
-    patience = timeout + _SECONDS_TO_JUDGE if timeout and timeout > 0 else math.inf
+    seconds = timeout + _SECONDS_TO_JUDGE if timeout and timeout > 0 else math.inf
     # A blocked signal waits for sigtimedwait, even in pid 1.
     stops = not_ignored(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
@@ -52,14 +52,13 @@ def in_child(check: Callable[[], Outcome], timeout: float | None) -> Outcome:
             child = os.fork()
             if not child:
                 _answer(shared, check)
-            code = _wait(child, stops, patience)
+            code = _wait(child, stops, seconds)
             if code is None:
                 _end(child)
                 return not_checked(EnvdoctorError(f"it did not finish in {timeout:g} s. See --timeout."))
             if code:
-                return not_checked(
-                    EnvdoctorError(f"it ended with {'signal' if code < 0 else 'status'} {abs(code)}")
-                )
+                kind = "signal" if code < 0 else "status"
+                return not_checked(EnvdoctorError(f"it ended with {kind} {abs(code)}"))
             outcome: Outcome = pickle.loads(shared)
             return outcome
     except OSError as error:

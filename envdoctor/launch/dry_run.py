@@ -64,5 +64,5 @@ def printed_calls(output: str) -> list[Call]:
 
 
 def failure(done: subprocess.CompletedProcess[str]) -> InputError:
-    said = "".join(f"\n  {line}" for line in last_lines(done.stderr or done.stdout))
-    return InputError(f"{done.args[0]} did not say which Python it uses{said}")
+    tail = "".join(f"\n  {line}" for line in last_lines(done.stderr or done.stdout))
+    return InputError(f"{done.args[0]} did not say which Python it uses{tail}")

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Callable, Sequence
+from typing import Callable, List, Sequence, Tuple
 
 from envdoctor.errors import InputError
 from envdoctor.launch.dry_run import STAND_IN, Call, failure, printed_calls, run
 from envdoctor.probes.system import first_group, read_text
 
 Options = Sequence[Sequence[str]]  # Each is an option's name, with its value if that is a separate word.
+
+Prepared = Tuple[List[str], Call]  # The words that start the manager, and the call to give it.
 
 # For each manager, the options that take a value. uv has many, and its help lists them.
 _VALUE_OPTIONS = {
@@ -81,18 +83,16 @@ def _not_created(manager: str, remedy: str) -> InputError:
     )
 
 
-def _prepare_conda(start: list[str], options: list[str], call: Call, _: float) -> tuple[list[str], Call]:
+def _prepare_conda(start: list[str], options: list[str], call: Call, _: float) -> Prepared:
     return [*start, "run", *options], call
 
 
-def _prepare_pixi(start: list[str], options: list[str], call: Call, _: float) -> tuple[list[str], Call]:
+def _prepare_pixi(start: list[str], options: list[str], call: Call, _: float) -> Prepared:
     options = [word for word in options if word not in ("--as-is", "--frozen", "--locked", "--no-install")]
     return [*start, "run", "--as-is", "--executable", *options], call
 
 
-def _prepare_poetry(
-    start: list[str], options: list[str], call: Call, deadline: float
-) -> tuple[list[str], Call]:
+def _prepare_poetry(start: list[str], options: list[str], call: Call, deadline: float) -> Prepared:
     start = [*start, *options]
     if run(call, [*start, "env", "info", "--path"], deadline).returncode:
         done = run(call, [*start, "config", "virtualenvs.create"], deadline)
@@ -101,9 +101,7 @@ def _prepare_poetry(
     return [*start, "run", "--"], call
 
 
-def _prepare_pipenv(
-    start: list[str], options: list[str], call: Call, deadline: float
-) -> tuple[list[str], Call]:
+def _prepare_pipenv(start: list[str], options: list[str], call: Call, deadline: float) -> Prepared:
     # Its options are left out, because --python rebuilds the environment.
     program = start[: next((index for index, word in enumerate(start) if word.startswith("--")), len(start))]
     if run(call, [*program, "--venv"], deadline).returncode:
@@ -113,7 +111,7 @@ def _prepare_pipenv(
     return [*program, "run"], call
 
 
-def _prepare_pdm(start: list[str], options: list[str], call: Call, deadline: float) -> tuple[list[str], Call]:
+def _prepare_pdm(start: list[str], options: list[str], call: Call, deadline: float) -> Prepared:
     call = call._replace(variables={**call.variables, "PDM_CHECK_UPDATE": "false"})
     project = _flat(_split_options(options, _VALUE_OPTIONS["pdm"].split())[0], "-p|--project")
     if not re.search(r"^\*", run(call, [*start, "venv", *project, "list"], deadline).stdout, re.MULTILINE):
@@ -121,7 +119,7 @@ def _prepare_pdm(start: list[str], options: list[str], call: Call, deadline: flo
     return [*start, "run", *options, "--skip", ":all"], call  # The project's hooks could do anything.
 
 
-_PREPARE: dict[str, Callable[[list[str], list[str], Call, float], tuple[list[str], Call]]] = {
+_PREPARE: dict[str, Callable[[list[str], list[str], Call, float], Prepared]] = {
     "pixi": _prepare_pixi,
     "poetry": _prepare_poetry,
     "pipenv": _prepare_pipenv,
@@ -129,9 +127,7 @@ _PREPARE: dict[str, Callable[[list[str], list[str], Call, float], tuple[list[str
 }
 
 
-def _prepare_uv(
-    program: Sequence[str], options: Options, call: Call, deadline: float
-) -> tuple[list[str], Call]:
+def _prepare_uv(program: Sequence[str], options: Options, call: Call, deadline: float) -> Prepared:
     if _flat(options, "--isolated") or call.variables.get("UV_ISOLATED", "0") not in ("0", "false", ""):
         raise InputError("`uv run --isolated` makes a new environment each time. Name one with --python.")
     if _flat(options, "-w.*|--with.*"):

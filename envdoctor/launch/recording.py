@@ -45,20 +45,22 @@ class Recording:
         else:
             self._tail[-1] += data
         while self._tail_size - len(self._tail[0]) > _TAIL:
-            self._sift(self._tail.popleft())
+            self._drop(self._tail.popleft())
 
     def contents(self) -> bytes:
         gap = f"\n[envdoctor: {self._left_out} bytes are left out here, except for these lines]\n".encode()
         middle = [gap, self._middle, b"[envdoctor: the last of the output follows]\n"]
         return b"".join([self._head, *(middle if self._left_out else ()), *self._tail])
 
-    def _sift(self, piece: bytearray) -> None:
+    def _drop(self, piece: bytearray) -> None:
         self._tail_size -= len(piece)
         self._left_out += len(piece)
         with suppress(Exception):  # A bug in the scanner must not end the job.
             for line in self._known_messages(bytes(piece)):
                 self._keep(line)
-        for line in _error_lines(piece) if len(self._middle) < _MIDDLE else ():
+        if len(self._middle) >= _MIDDLE:
+            return
+        for line in _error_lines(piece):
             if _shape(line) not in self._shapes:
                 self._keep(line)
 

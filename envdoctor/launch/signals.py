@@ -24,25 +24,25 @@ class Forwarder:
     """The command shares envdoctor's process group, so Ctrl-C and the like have reached it already.
 
     A second copy could interrupt it while it saves a checkpoint. To tell such a signal from one that was
-    sent to envdoctor alone, an idle "witness" process in the group blocks them all. /proc shows what it got.
+    sent to envdoctor alone, an idle "sentinel" process in the group blocks them all. /proc shows what it got.
     """
 
     def __init__(self, child: int) -> None:
         self._child = child
-        self._idle_input, _ = os.pipe()  # The witness ends when envdoctor does.
-        self._witness = self._start_witness()
+        self._idle_input, _ = os.pipe()  # The sentinel ends when envdoctor does.
+        self._sentinel = self._start_sentinel()
 
     def forward(self, number: int) -> None:
-        pending = first_group(r"^ShdPnd:\s*(\w+)", read_text(f"/proc/{self._witness}/status"))
+        pending = first_group(r"^ShdPnd:\s*(\w+)", read_text(f"/proc/{self._sentinel}/status"))
         went_to_group = int(pending or "0", 16) >> (number - 1) & 1
         if went_to_group:
-            self.dismiss_witness()
-            self._witness = self._start_witness()
+            self.close()
+            self._sentinel = self._start_sentinel()
         with suppress(ProcessLookupError, PermissionError):
             if not went_to_group or os.getpgid(self._child) != os.getpgrp():
                 os.kill(self._child, number)
 
-    def _start_witness(self) -> int | None:
+    def _start_sentinel(self) -> int | None:
         """`cat` is the cheapest process that waits. Some images have none."""
         actions = [
             (os.POSIX_SPAWN_DUP2, self._idle_input, 0),
@@ -52,8 +52,8 @@ class Forwarder:
             return os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=actions, setsigmask=FORWARDED)
         return None
 
-    def dismiss_witness(self) -> None:
+    def close(self) -> None:
         with suppress(ChildProcessError):
-            if self._witness and not os.waitpid(self._witness, os.WNOHANG)[0]:
-                os.kill(self._witness, signal.SIGKILL)
-                os.waitpid(self._witness, 0)
+            if self._sentinel and not os.waitpid(self._sentinel, os.WNOHANG)[0]:
+                os.kill(self._sentinel, signal.SIGKILL)
+                os.waitpid(self._sentinel, 0)

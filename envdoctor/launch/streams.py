@@ -49,7 +49,7 @@ class Stream:
                 size = fcntl.ioctl(self._destination, termios.TIOCGWINSZ, bytes(8))
                 fcntl.ioctl(self._reader, termios.TIOCSWINSZ, size)
 
-    def carry(self) -> bytes:
+    def relay(self) -> bytes:
         """Passes on a block of what is waiting, and returns it."""
         try:
             data = os.read(self._reader, _BLOCK) if self.is_open else b""
@@ -61,14 +61,14 @@ class Stream:
             self._close()
         return data
 
-    def carry_rest(self) -> bytes:
+    def relay_rest(self) -> bytes:
         """Passes on what the command left in the pipe. It has a limit, as other processes may still write."""
         rest = bytearray()
-        while len(rest) <= _PIPE_SIZE and (data := self.carry()):
+        while len(rest) <= _PIPE_SIZE and (data := self.relay()):
             rest += data
         return bytes(rest)
 
-    def carry_in_background(self) -> None:
+    def relay_in_background(self) -> None:
         """Leaves a process that passes on the output of those that outlive the command, and ends with them."""
         if not self.is_open or os.fork():
             return
@@ -82,7 +82,7 @@ class Stream:
             os.chdir("/")
             while self.is_open:
                 select.select([self], [], [])
-                self.carry()
+                self.relay()
         finally:
             os._exit(0)
 

@@ -123,15 +123,13 @@ def _follow(call: Call, deadline: float) -> Target | list[Call]:
 
 
 def _search_path(call: Call | Target) -> str:
-    return ":".join(
-        os.path.join(call.folder, each) for each in call.variables.get("PATH", os.defpath).split(":")
-    )
+    folders = call.variables.get("PATH", os.defpath).split(":")
+    return ":".join(os.path.join(call.folder, each) for each in folders)
 
 
 def _locate(program: str, call: Call) -> str | None:
-    path = shutil.which(
-        os.path.join(call.folder, program) if "/" in program else program, path=_search_path(call)
-    )
+    name = os.path.join(call.folder, program) if "/" in program else program
+    path = shutil.which(name, path=_search_path(call))
     return path and os.path.abspath(path)
 
 

@@ -9,14 +9,14 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple, Sequence
 
-from envdoctor.launch.oom import oom_kills
 from envdoctor.launch.process import SIGNAL_BASE, become, not_ignored
 from envdoctor.launch.process_tree import ProcessTree
 from envdoctor.launch.recording import Recording
 from envdoctor.launch.signals import FORWARDED, Forwarder
 from envdoctor.launch.streams import Stream, open_streams
+from envdoctor.probes.machine.host import read_memory_cgroups
 from envdoctor.probes.supervisor import die_with_parent
-from envdoctor.probes.system import exit_code
+from envdoctor.probes.system import exit_code, first_group
 
 _ASKED_TO_STOP = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)
 _SECONDS_FOR_LATE_OUTPUT = 0.5  # A `tee` that the command started ends just after it, and may hold the error.
@@ -59,12 +59,12 @@ def watch(command: Sequence[str]) -> Ending:
     for number in forwarded:
         handlers[number] = signal.signal(number, lambda received, _: forwarder.forward(received))
     signal.pthread_sigmask(signal.SIG_SETMASK, {*mask} - {signal.SIGCHLD})
-    code = _carry_until_ended(child, streams, output, tree)
+    code = _relay_until_ended(child, streams, output, tree)
     for number, handler in handlers.items():
         signal.signal(number, handler)
-    forwarder.dismiss_witness()
+    forwarder.close()
     kills = oom_kills()
-    _carry_the_rest(streams, output)
+    _relay_the_rest(streams, output)
     return Ending(
         code,
         output,
@@ -73,6 +73,13 @@ def watch(command: Sequence[str]) -> Ending:
         any(stream.lost_output for stream in streams),
         tree,
     )
+
+
+def oom_kills(root: str = "/") -> int | None:
+    """How many processes the OOM killer has ended in this cgroup, or None if that can't be read."""
+    files = read_memory_cgroups(root, "memory.oom_control", "memory.events")  # A parent may do the counting.
+    counts = filter(None, (first_group(r"^oom_kill (\d+)", text) for text in files))
+    return next(map(int, counts), None)
 
 
 def _start(command: Sequence[str], streams: list[Stream], mask: set[int | signal.Signals]) -> int:
@@ -96,7 +103,7 @@ def _start(command: Sequence[str], streams: list[Stream], mask: set[int | signal
     return child
 
 
-def _carry_until_ended(child: int, streams: list[Stream], output: Recording, tree: ProcessTree) -> int:
+def _relay_until_ended(child: int, streams: list[Stream], output: Recording, tree: ProcessTree) -> int:
     wakeup, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     while True:
@@ -105,26 +112,26 @@ def _carry_until_ended(child: int, streams: list[Stream], output: Recording, tre
             tree.largest_process = usage.ru_maxrss * 1024
             return exit_code(status)
         if not ended:
-            while not _carry(streams, output, wakeup, timeout=tree.sample_if_due()):
+            while not _relay(streams, output, wakeup, timeout=tree.sample_if_due()):
                 pass
             os.read(wakeup, 1024)
 
 
-def _carry(streams: list[Stream], output: Recording, *wakeups: int, timeout: float) -> bool:
+def _relay(streams: list[Stream], output: Recording, *wakeups: int, timeout: float) -> bool:
     """Waits for output and passes it on. Tells whether a signal has arrived."""
     readers = {stream.fileno(): stream for stream in streams if stream.is_open}
     ready, _, _ = select.select([*readers, *wakeups], [], [], timeout)
     for reader in ready:
         if reader in readers:
-            output.add(readers[reader].carry())
+            output.add(readers[reader].relay())
     return any(wakeup in ready for wakeup in wakeups)
 
 
-def _carry_the_rest(streams: list[Stream], output: Recording) -> None:
+def _relay_the_rest(streams: list[Stream], output: Recording) -> None:
     for stream in streams:
-        output.add(stream.carry_rest())
+        output.add(stream.relay_rest())
     deadline = time.monotonic() + _SECONDS_FOR_LATE_OUTPUT
     while any(stream.is_open for stream in streams) and (left := deadline - time.monotonic()) > 0:
-        _carry(streams, output, timeout=left)
+        _relay(streams, output, timeout=left)
     for stream in streams:
-        stream.carry_in_background()
+        stream.relay_in_background()

@@ -8,7 +8,7 @@ from typing import IO
 from envdoctor.errors import InputError
 from envdoctor.logs.explanation import Explanation
 from envdoctor.logs.optional import mark_optional
-from envdoctor.logs.ranking import ends_in_a_bug, judge, leaves_room_for_a_paraphrase
+from envdoctor.logs.ranking import ends_in_a_bug, has_no_known_cause, judge
 from envdoctor.logs.scanner import BLOCK_SIZE, LineScanner
 
 __all__ = ["Explanation", "Scanner", "explain_stream", "explain_text"]
@@ -31,7 +31,7 @@ class Scanner:
         if self._is_empty:
             return Explanation(log_is_empty=True)
         hits = mark_optional(self._lines.finish())
-        if leaves_room_for_a_paraphrase(hits):
+        if has_no_known_cause(hits):
             from envdoctor.logs.paraphrases import read_paraphrase
 
             paraphrase = read_paraphrase(self._lines.last_lines(), hits)

@@ -30,15 +30,9 @@ def _cross_check(diagnosis: Diagnosis, checked: Sequence[Finding]) -> Diagnosis:
         if cause or _is_the_same(logged, found):
             evidence = (*logged.evidence, f"Confirmed in this environment: {found.summary}", *found.evidence)
             summary = logged.summary if found.id == logged.id and not cause else found.summary
-            return Diagnosis(
-                replace(
-                    found,
-                    severity="error",
-                    summary=summary,
-                    evidence=evidence,
-                    fixes=found.fixes or logged.fixes,
-                )
-            )
+            fixes = found.fixes or logged.fixes
+            confirmed = replace(found, severity="error", summary=summary, evidence=evidence, fixes=fixes)
+            return Diagnosis(confirmed)
     note = "The check did not find this here: it depends on the job, or the log is from elsewhere."
     return replace(diagnosis, finding=replace(logged, evidence=(*logged.evidence, note)))
 

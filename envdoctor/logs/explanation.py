@@ -15,7 +15,7 @@ class Diagnosis:
     open_causes: tuple[Cause, ...] = ()
     """The causes that the log can't choose between."""
 
-    def spelled_out(self) -> Finding:
+    def with_causes(self) -> Finding:
         causes = (f"Possible cause: {cause.description} To tell: {cause.sign}" for cause in self.open_causes)
         return replace(self.finding, evidence=(*self.finding.evidence, *causes))
 
@@ -32,7 +32,7 @@ class Explanation:
     @property
     def findings(self) -> list[Finding]:
         """Root cause first."""
-        return [diagnosis.spelled_out() for diagnosis in self.diagnoses]
+        return [diagnosis.with_causes() for diagnosis in self.diagnoses]
 
     @property
     def cause(self) -> Finding | None:

@@ -77,9 +77,8 @@ def _line_around(text: bytes, start: int, end: int) -> tuple[str, str]:
     after = (b"." + text[end : end + _CONTEXT]).splitlines()[0][1:]
     opening = b"..." if len(before) == _CONTEXT else b""
     closing = b"..." if len(after) == _CONTEXT else b""
-    return (opening + before).decode(errors="replace"), (text[start:end] + after + closing).decode(
-        errors="replace"
-    )
+    rest = text[start:end] + after + closing
+    return (opening + before).decode(errors="replace"), rest.decode(errors="replace")
 
 
 def _role(signature: Signature, before: str) -> Role:

@@ -21,7 +21,7 @@ _FFMPEG_LIBRARY = r"OSError: lib(?:av|sw)\w+\.so|FFmpeg extension is not availab
 def mark_optional(hits: list[Hit]) -> list[Hit]:
     # torchaudio tries each major version of FFmpeg, and logs a traceback for those that it passes over.
     tries_ffmpeg = any(hit.fault == _NOISE and "FFmpeg" in hit.line for hit in hits)
-    survived = f"{_ATTEMPTS}|{_FFMPEG_LIBRARY}" if tries_ffmpeg else _ATTEMPTS
+    harmless = f"{_ATTEMPTS}|{_FFMPEG_LIBRARY}" if tries_ffmpeg else _ATTEMPTS
     return [
-        hit._replace(fault=_NOISE, role=Role.NOISE) if re.search(survived, hit.line) else hit for hit in hits
+        hit._replace(fault=_NOISE, role=Role.NOISE) if re.search(harmless, hit.line) else hit for hit in hits
     ]

@@ -17,7 +17,7 @@ _LONGEST_LINE = 600
 _ERROR_MARK = (
     r"(?:Error|Exception)\b|\b(?:ERROR|FATAL|CRITICAL|[Ff]atal|panic)\b|\berror ?[:=]|\[[EF]\]|what\(\)"
 )
-_GOES_ON = (
+_CONTINUES = (
     r"fall(?:s|ing)? ?back|(?:using|use|on|to|with) (?:the )?cpu|\bskip|\boptional|\bignor|\bdisabling"
     r"|will (?:not )?be|continu|proceed|retry|^\W*(?:if|note|hint|tip|see)\b"
 )
@@ -77,7 +77,7 @@ def _wrong_version(subject: str) -> str:
 
 
 # The first that fits a line wins, so narrow subjects come before the broad ones that they contain.
-_READINGS = {
+_PATTERNS = {
     "container.shm-too-small": r"(?:/dev/shm|\bshm\b).*(?:too small|insufficient|not enough|no space|increase)",
     "gpu.out-of-memory": (
         r"^(?=.*(?:gpu|cuda|vram|device|video memory))"
@@ -136,10 +136,10 @@ def read_paraphrase(last_lines: Sequence[tuple[int, str]], known: Sequence[Hit])
     """The first error among the numbered lines that speaks of a fault of the environment."""
     taken = {hit.line_number for hit in known if hit.fault}
     for number, line in _errors(last_lines):
-        if number in taken or re.search(_GOES_ON, line, re.IGNORECASE):
+        if number in taken or re.search(_CONTINUES, line, re.IGNORECASE):
             continue
-        for fault, reading in _READINGS.items():
-            if re.search(reading, line, re.IGNORECASE):
+        for fault, pattern in _PATTERNS.items():
+            if re.search(pattern, line, re.IGNORECASE):
                 return Hit(fault, Role.SYMPTOM, number, line, fault == "driver.no-device", _NOTE)
     return None
 

@@ -21,7 +21,7 @@ _PROGRAMMING_ERROR = (
 )
 
 
-class _Suspect(NamedTuple):
+class _Candidate(NamedTuple):
     fault: str
     role: Role
     hits: list[Hit]
@@ -35,7 +35,7 @@ class _Suspect(NamedTuple):
     def lines(self) -> set[int]:
         return {hit.line_number for hit in self.hits}
 
-    def explains(self, other: _Suspect) -> bool:
+    def explains(self, other: _Candidate) -> bool:
         """Whether the other's message leaves causes open, and this is one of them."""
         return (
             self is not other
@@ -45,7 +45,7 @@ class _Suspect(NamedTuple):
 
 
 def judge(hits: list[Hit]) -> Explanation:
-    hits = _without_ordered_kills(_forgive_if_passed(resolve_plugins(hits)))
+    hits = _without_scheduler_kills(_downgrade_if_passed(resolve_plugins(hits)))
     own_bug = next((hit for hit in hits if hit.role == Role.OWN_BUG), None)
     if own_bug:
         hits = [hit for hit in hits if not _follows_from(own_bug, hit)]
@@ -53,34 +53,36 @@ def judge(hits: list[Hit]) -> Explanation:
     if own_error and "Assertion `" in own_error.line:  # A failed assert() aborts on purpose.
         hits = [hit for hit in hits if hit.fault != "host.native-crash" or not re.search(_ABORT, hit.line)]
 
-    gathered = _one_reading_each(_promote_explainers(_gather(hits)))
-    suspects = sorted(gathered, key=lambda suspect: _weight(suspect, gathered))
-    if not suspects or not _is_the_failure(suspects[0], own_error):
-        diagnoses = [diagnose(*_as_aside(suspect)) for suspect in suspects]
+    gathered = _one_role_per_line(_promote_explainers(_gather(hits)))
+    candidates = sorted(gathered, key=lambda candidate: _weight(candidate, gathered))
+    if not candidates or not _is_the_failure(candidates[0], own_error):
+        diagnoses = [diagnose(*_as_secondary(candidate)) for candidate in candidates]
     else:
-        root, *others = suspects
-        consequences = [suspect for suspect in others if _is_consequence(root, suspect)]
-        diagnoses = [diagnose(root.fault, "error", root.hits, [suspect.hits[0] for suspect in consequences])]
-        diagnoses += [diagnose(*_as_aside(suspect)) for suspect in others if suspect not in consequences]
+        root, *others = candidates
+        consequences = [candidate for candidate in others if _is_consequence(root, candidate)]
+        diagnoses = [
+            diagnose(root.fault, "error", root.hits, [candidate.hits[0] for candidate in consequences])
+        ]
+        diagnoses += [
+            diagnose(*_as_secondary(candidate)) for candidate in others if candidate not in consequences
+        ]
         own_error = own_bug
     diagnoses.sort(key=lambda diagnosis: SEVERITIES.index(diagnosis.finding.severity))
     return Explanation(tuple(diagnoses), own_error.quoted() if own_error else None)
 
 
-def leaves_room_for_a_paraphrase(hits: list[Hit]) -> bool:
+def has_no_known_cause(hits: list[Hit]) -> bool:
     """Whether no known message says more than that the program crashed."""
-    telling = (Role.CAUSE, Role.FALLBACK, Role.SYMPTOM, Role.OWN_BUG, Role.SUCCESS)
-    return all(hit.role not in telling or hit.fault == "host.native-crash" for hit in hits)
+    informative = (Role.CAUSE, Role.FALLBACK, Role.SYMPTOM, Role.OWN_BUG, Role.SUCCESS)
+    return all(hit.role not in informative or hit.fault == "host.native-crash" for hit in hits)
 
 
 def ends_in_a_bug(hits: list[Hit], after: Hit) -> bool:
     failure = _unexplained_failure(hits)
-    return (
-        failure is not None and failure.line_number > after.line_number and _is_a_programming_error(failure)
-    )
+    return bool(failure and failure.line_number > after.line_number and _is_a_programming_error(failure))
 
 
-def _forgive_if_passed(hits: list[Hit]) -> list[Hit]:
+def _downgrade_if_passed(hits: list[Hit]) -> list[Hit]:
     """TensorRT logs errors for tactics that it then does without."""
     if any(hit.role == Role.FAILURE for hit in hits):
         return hits
@@ -90,12 +92,12 @@ def _forgive_if_passed(hits: list[Hit]) -> list[Hit]:
     ]
 
 
-def _without_ordered_kills(hits: list[Hit]) -> list[Hit]:
+def _without_scheduler_kills(hits: list[Hit]) -> list[Hit]:
     """A bare "Killed" suggests a lack of memory only while nobody has said why."""
     stop = next((hit for hit in hits if hit.role == Role.STOPPED), None)
-    return [
-        hit for hit in hits if not (stop and hit.line_number >= stop.line_number and _is_a_bare_kill(hit))
-    ]
+    if stop is None:
+        return hits
+    return [hit for hit in hits if hit.line_number < stop.line_number or not _is_a_bare_kill(hit)]
 
 
 def _is_a_bare_kill(hit: Hit) -> bool:
@@ -119,49 +121,49 @@ def _unexplained_failure(hits: list[Hit]) -> Hit | None:
     return failures[-1] if failures else None
 
 
-def _gather(hits: list[Hit]) -> list[_Suspect]:
+def _gather(hits: list[Hit]) -> list[_Candidate]:
     by_fault: dict[str, list[Hit]] = {}
     for hit in sorted(hits, key=lambda hit: (hit.role, hit.ambiguous)):
         if hit.fault:
             by_fault.setdefault(hit.fault, []).append(hit)
-    return [_Suspect(fault, group[0].role, group) for fault, group in by_fault.items()]
+    return [_Candidate(fault, group[0].role, group) for fault, group in by_fault.items()]
 
 
-def _promote_explainers(suspects: list[_Suspect]) -> list[_Suspect]:
+def _promote_explainers(candidates: list[_Candidate]) -> list[_Candidate]:
     """A mere warning becomes the cause when something that it explains has failed."""
     return [
-        suspect._replace(
-            role=min([suspect.role, *(other.role for other in suspects if suspect.explains(other))])
+        candidate._replace(
+            role=min([candidate.role, *(other.role for other in candidates if candidate.explains(other))])
         )
-        for suspect in suspects
+        for candidate in candidates
     ]
 
 
-def _one_reading_each(suspects: list[_Suspect]) -> list[_Suspect]:
+def _one_role_per_line(candidates: list[_Candidate]) -> list[_Candidate]:
     """A line that is both a hint and known noise is noise, unless it turned out to matter."""
     overruled_by = {Role.HINT: {Role.NOISE}, Role.NOISE: {Role.CAUSE, Role.FALLBACK, Role.SYMPTOM}}
     return [
-        suspect
-        for suspect in suspects
+        candidate
+        for candidate in candidates
         if not any(
-            other.role in overruled_by.get(suspect.role, ()) and suspect.lines <= other.lines
-            for other in suspects
+            other.role in overruled_by.get(candidate.role, ()) and candidate.lines <= other.lines
+            for other in candidates
         )
     ]
 
 
-def _weight(suspect: _Suspect, suspects: list[_Suspect]) -> tuple[int, ...]:
-    fault = FAULTS[suspect.fault]
-    is_a_runtime_cause = suspect.role == Role.CAUSE and Trait.AT_RUN_TIME in fault.traits
-    is_explained = any(other.explains(suspect) for other in suspects)
-    return (suspect.role, is_explained, suspect.first_line if is_a_runtime_cause else 0, fault.rank)
+def _weight(candidate: _Candidate, candidates: list[_Candidate]) -> tuple[int, ...]:
+    fault = FAULTS[candidate.fault]
+    is_a_runtime_cause = candidate.role == Role.CAUSE and Trait.AT_RUN_TIME in fault.traits
+    is_explained = any(other.explains(candidate) for other in candidates)
+    return (candidate.role, is_explained, candidate.first_line if is_a_runtime_cause else 0, fault.rank)
 
 
-def _is_the_failure(suspect: _Suspect, own_error: Hit | None) -> bool:
+def _is_the_failure(candidate: _Candidate, own_error: Hit | None) -> bool:
     """Doing without the GPU is not what went wrong, if the program then hit a bug of its own."""
-    if suspect.role == Role.FALLBACK and own_error:
+    if candidate.role == Role.FALLBACK and own_error:
         return own_error.role != Role.OWN_BUG and not _is_a_programming_error(own_error)
-    return suspect.role <= Role.SYMPTOM
+    return candidate.role <= Role.SYMPTOM
 
 
 def _is_a_programming_error(hit: Hit) -> bool:
@@ -169,7 +171,7 @@ def _is_a_programming_error(hit: Hit) -> bool:
     return bool(re.search(_PROGRAMMING_ERROR, hit.line)) and "nullptr" not in hit.line
 
 
-def _is_consequence(root: _Suspect, other: _Suspect) -> bool:
+def _is_consequence(root: _Candidate, other: _Candidate) -> bool:
     if other.role > Role.SYMPTOM:
         return False
     on_the_same_line = other.first_line in root.lines
@@ -177,6 +179,6 @@ def _is_consequence(root: _Suspect, other: _Suspect) -> bool:
     return on_the_same_line or comes_after or root.explains(other)
 
 
-def _as_aside(suspect: _Suspect) -> tuple[str, Severity, list[Hit]]:
+def _as_secondary(candidate: _Candidate) -> tuple[str, Severity, list[Hit]]:
     severities: dict[Role, Severity] = {Role.CAUSE: "error", Role.NOISE: "info"}
-    return suspect.fault, severities.get(suspect.role, "warning"), suspect.hits
+    return candidate.fault, severities.get(candidate.role, "warning"), candidate.hits

@@ -22,24 +22,24 @@ _OVERLAP = 2000  # Read twice where a line has to be cut, so that no message is 
 _TAIL = 1 << 14
 _LAST_LINES = 60
 _MOST_SHAPES = 20_000
-_MOST_HITS = 12  # Of one spelling in one role.
-_MOST_LOOKS = 1000  # At one spelling's matches, wanted or not.
+_MOST_HITS = 12  # Of one phrase in one role.
+_MOST_MATCHES = 1000  # At one phrase's matches, wanted or not.
 
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # Text copied from a browser has them.
 _TERMINAL_CODE = re.compile(TERMINAL_CODE.encode())
 _PASTED_CODE = re.compile(rb"\[(?:\d\d?;)*\d\d?m")  # Pasting loses the escape byte.
 
 
-class Spelling(NamedTuple):
-    phrase: str
+class _Phrase(NamedTuple):
+    text: str
     signature: Signature
     words: frozenset[bytes]
 
 
 @lru_cache(maxsize=None)
-def _spellings() -> tuple[Spelling, ...]:
+def _all_phrases() -> tuple[_Phrase, ...]:
     return tuple(
-        Spelling(phrase, signature, frozenset(phrases.words(phrase.encode())))
+        _Phrase(phrase, signature, frozenset(phrases.words(phrase.encode())))
         for signature in SIGNATURES
         for phrase in signature.phrases
     )
@@ -54,9 +54,9 @@ class LineScanner:
         self._line_number = 1
         self._seen: set[int] = set()
         self._numbered: dict[int, list[int]] = {}
-        self._wanted = dict(enumerate(_spellings()))
-        self._vocabulary = frozenset().union(*(spelling.words for spelling in _spellings()))
-        self._looks: Counter[int] = Counter()
+        self._wanted = dict(enumerate(_all_phrases()))
+        self._vocabulary = frozenset().union(*(phrase.words for phrase in _all_phrases()))
+        self._matches: Counter[int] = Counter()
         self._kept: Counter[tuple[int, int]] = Counter()
 
     def feed(self, data: bytes) -> None:
@@ -118,60 +118,57 @@ class LineScanner:
         distinct = set(shapes)
         new = {shape for shape in distinct if hash(shape) not in self._seen}
         self._seen.update(map(hash, new))
-        woken = self._woken_by(b" ".join(new))
-        self._note_where_numbers_matter(new, woken)
+        candidates = self._candidates_in(b" ".join(new))
+        self._note_where_numbers_matter(new, candidates)
         numbered = {shape for shape in distinct if hash(shape) in self._numbered} if self._numbered else set()
-        woken.update(*(self._numbered[hash(shape)] for shape in numbered))
-        if woken:
+        candidates.update(*(self._numbered[hash(shape)] for shape in numbered))
+        if candidates:
             # A traceback's frame tells that the next line is source code.
             frames = {shape for shape in distinct if b'File "' in shape} if b'File "' in block else set()
             text = _without_repeats(block, shapes, new, numbered | frames)
-            self._search(woken & self._wanted.keys(), text, returns > 0)
+            self._search(candidates & self._wanted.keys(), text, returns > 0)
         self._returns += returns
         self._line_number += block.count(b"\n")
 
     def _note_where_numbers_matter(self, shapes: set[bytes], keys: set[int]) -> None:
         """These shapes are read every time, as "exit code 0" must not hide "exit code 137"."""
-        keys = {key for key in keys if phrases.has_number(self._wanted[key].phrase)}
+        keys = {key for key in keys if phrases.has_number(self._wanted[key].text)}
         lowered = [(hash(shape), shape.lower()) for shape in shapes] if keys else []
         for key in keys:
-            candidates = lowered
+            matching = lowered
             for word in self._wanted[key].words:
-                candidates = [candidate for candidate in candidates if word in candidate[1]]
-            for shape_hash, _ in candidates:
+                matching = [pair for pair in matching if word in pair[1]]
+            for shape_hash, _ in matching:
                 self._numbered.setdefault(shape_hash, []).append(key)
 
-    def _woken_by(self, text: bytes) -> set[int]:
+    def _candidates_in(self, text: bytes) -> set[int]:
         # Without its digits a colour code ends in "[m", and that letter must not join the next word.
         text = text.translate(None, b";").replace(b"[m", b"[m ").replace(b"\\n", b" ")
         present = self._vocabulary.intersection(phrases.words(text))
-        return (
-            {key for key, spelling in self._wanted.items() if spelling.words <= present} if present else set()
-        )
+        return {key for key, phrase in self._wanted.items() if phrase.words <= present} if present else set()
 
     def _search(self, keys: set[int], block: bytes, has_returns: bool) -> None:
         text = _without_codes(block)
         lowered = text.lower()
         for key in sorted(keys):
-            spelling = self._wanted[key]
+            phrase = self._wanted[key]
             line_number, returns, counted_to = self._line_number, self._returns, 0
-            for match in phrases.compiled(spelling.phrase).finditer(lowered):
+            for match in phrases.compiled(phrase.text).finditer(lowered):
                 line_number += text.count(b"\n", counted_to, match.start())
                 returns += text.count(b"\r", counted_to, match.start()) if has_returns else 0
                 counted_to = match.start()
-                if not self._keep(key, hit_at(spelling.signature, text, match, line_number), returns):
+                if not self._keep(key, hit_at(phrase.signature, text, match, line_number), returns):
                     del self._wanted[key]
                     break
 
     def _keep(self, key: int, hit: Hit | None, returns: int) -> bool:
-        """Whether more of this spelling could still tell anything."""
-        self._looks[key] += 1
+        """Whether more of this phrase could still tell anything."""
+        self._matches[key] += 1
         if hit and self._kept[key, hit.role] < _MOST_HITS:
             self._kept[key, hit.role] += 1
             self._hits.append((hit, returns))
-        return (
-            self._looks[key] < _MOST_LOOKS and self._kept[key, self._wanted[key].signature.role] < _MOST_HITS
-        )
+        role = self._wanted[key].signature.role
+        return self._matches[key] < _MOST_MATCHES and self._kept[key, role] < _MOST_HITS
 
 
 def _without_codes(text: bytes) -> bytes:

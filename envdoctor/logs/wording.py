@@ -27,14 +27,8 @@ def diagnose(
         *details.notes,
         fault.meaning,
     )
-    finding = Finding(
-        fault_id,
-        severity,
-        details.summary or fault.title,
-        evidence=evidence,
-        fixes=(*details.fixes, *fault.remedies),
-        files=details.files,
-    )
+    summary, fixes = details.summary or fault.title, (*details.fixes, *fault.remedies)
+    finding = Finding(fault_id, severity, summary, evidence=evidence, fixes=fixes, files=details.files)
     return Diagnosis(finding, fault.causes if hits[0].ambiguous and severity == "error" else ())
 
 

@@ -27,12 +27,10 @@ def print_comparison(console: Console, comparison: Comparison, verbose: bool = F
     lines = [styled(f"{total} snapshots in {len(others) + 1} groups.", "bold"), Text()] if total > 2 else []
     lines.append(_title("-", reference, 0 if verbose else 4))
     for group in others:
-        lines += [Text()] if total > 2 else []
-        lines += [
-            _title("+", group, 0 if verbose else 50),
-            *_outcome(reference, group),
-            *_causes(group, verbose),
-        ]
+        if total > 2:
+            lines.append(Text())
+        lines.append(_title("+", group, 0 if verbose else 50))
+        lines += [*_outcome(reference, group), *_causes(group, verbose)]
     console.print(Text("\n").join(lines))
 
 
@@ -40,9 +38,8 @@ def _title(sign: str, group: Group, most: int) -> Text:
     count = f"{len(group.files)} the same: " if len(group.files) > 1 else ""
     state = counted(group.errors, "error") if group.errors else "no error"
     names = listed(group.files, most or len(group.files))
-    return styled(f"{sign} {count}{names}", "bold") + styled(
-        f"  ({state})", "red" if group.errors else "green"
-    )
+    style = "red" if group.errors else "green"
+    return styled(f"{sign} {count}{names}", "bold") + styled(f"  ({state})", style)
 
 
 def _outcome(reference: Group, group: Group) -> Iterator[Text]:

@@ -15,18 +15,7 @@ from envdoctor.phrases import file_name
 from envdoctor.probes.records import Link, Load
 from envdoctor.render.terminal import styled
 
-_USUAL_GPUS = [
-    Gpu(*each)
-    for each in (
-        ("V100", 70),
-        ("T4", 75),
-        ("A100", 80),
-        ("RTX 4090", 89),
-        ("H100", 90),
-        ("B200", 100),
-        ("RTX 5090", 120),
-    )
-]
+_USUAL_SMS = {"V100": 70, "T4": 75, "A100": 80, "RTX 4090": 89, "H100": 90, "B200": 100, "RTX 5090": 120}
 _SUPPORT_STYLES = {"native": "green", "jit": "yellow"}
 _DEEPEST = 40
 
@@ -57,13 +46,8 @@ def _add_load(context: Context, root: _Node, load: Load) -> None:
         if is_new and link["name"] not in shown:
             shown.add(link["name"])
             parent, depth = nodes.get(link["requester"], nodes[None])
-            node = _Node(
-                [
-                    _describe(context, link, load),
-                    *(styled(f"hides {each}", "yellow") for each in link["losers"]),
-                ],
-                [],
-            )
+            hidden = [styled(f"hides {each}", "yellow") for each in link["losers"]]
+            node = _Node([_describe(context, link, load), *hidden], [])
             parent.children.append(node)
             if link["path"]:
                 nodes[link["path"]] = (node, depth + 1) if depth < _DEEPEST else (parent, depth)
@@ -82,27 +66,18 @@ def _draw(node: _Node, branch: str, indent: str) -> Iterator[Text]:
 def _describe(context: Context, link: Link, load: Load) -> Text:
     name = styled(file_name(link["name"]))
     if not link["path"]:
-        refused = next(
-            (
-                each["details"][0]
-                for each in load["problems"]
-                if each["name"] == link["name"] and each["kind"] == "bad-elf" and each["details"]
-            ),
-            "not found",
-        )
+        problems = (each for each in load["problems"] if each["name"] == link["name"] and each["details"])
+        refused = next((each["details"][0] for each in problems if each["kind"] == "bad-elf"), "not found")
         return name + styled(f"  {refused}", "dim" if load["need"] == "attempt" else "bold red")
     site = context.survey["python"]["site_packages"] + "/"
     folder = link["path"].rpartition("/")[0].replace(site, "site-packages/")
-    notes = [
-        note
-        for note in (context.survey["owners"].get(link["path"]), "/" not in link["name"] and link["reason"])
-        if note
-    ]
+    owner = context.survey["owners"].get(link["path"])
+    notes = filter(None, [owner, None if "/" in link["name"] else link["reason"]])
     return name + styled(f"  {folder}", "cyan") + styled(f"  {', '.join(notes)}".rstrip(), "dim")
 
 
 def _print_matrix(console: Console, context: Context) -> None:
-    gpus = context.hardware.kinds or _USUAL_GPUS
+    gpus = context.hardware.kinds or [Gpu(name, sm) for name, sm in _USUAL_SMS.items()]
     rows: dict[str, tuple[Component, bool]] = {}
     for component in context.components:
         judged = kernel_libraries(context, component)

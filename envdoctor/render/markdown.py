@@ -11,7 +11,7 @@ from envdoctor.render.overview import build_of, conclusion, what_was_examined
 from envdoctor.text import printable
 
 if TYPE_CHECKING:
-    from envdoctor.bundles.writing import Receipt
+    from envdoctor.bundles.writing import Bundle
 
 
 def as_markdown(report: Report) -> str:
@@ -23,32 +23,33 @@ def as_markdown(report: Report) -> str:
     return "\n".join([*lines, *finding_lines(report.findings), ""])
 
 
-def bundle_summary(receipt: Receipt) -> str:
+def bundle_summary(bundle: Bundle) -> str:
     lines = []
-    for name, explanation in receipt.logs.items():
+    for name, explanation in bundle.logs.items():
         cause = explanation.cause
         verdict = f"Root cause: `{cause.id}`" if cause else "No environment fault found."
         lines += ["", f"## {escaped(name)}", "", "The log is empty." if explanation.log_is_empty else verdict]
-        lines += fenced([explanation.own_error], "text") if explanation.own_error else ()
+        if explanation.own_error:
+            lines += fenced([explanation.own_error], "text")
         lines += finding_lines(explanation.findings)
-    if receipt.left_out:
-        lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in receipt.left_out)]
-    if receipt.report is None:
+    if bundle.left_out:
+        lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in bundle.left_out)]
+    if bundle.report is None:
         heading = ["## envdoctor report", "", "There is no snapshot: the environment could not be examined."]
-        return "\n".join(
-            [*heading, *fenced((receipt.why_no_snapshot or "").splitlines(), "text"), *lines, ""]
-        )
+        return "\n".join([*heading, *fenced((bundle.why_no_snapshot or "").splitlines(), "text"), *lines, ""])
     lines += ["", "To judge the attached bundle again: `envdoctor check --from BUNDLE.zip`", ""]
-    return as_markdown(receipt.report) + "\n".join(lines)
+    return as_markdown(bundle.report) + "\n".join(lines)
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
         yield from ("", f"### {finding.severity}: {escaped(finding.summary)}", "", f"`{finding.id}`")
-        yield from fenced(finding.evidence, "text") if finding.evidence else ()
+        if finding.evidence:
+            yield from fenced(finding.evidence, "text")
         for position, fix in enumerate(finding.fixes):
             yield from ("", f"**{'Or' if position else 'Fix'}:** {escaped(fix.description)}")
-            yield from fenced([fix.command], "sh") if fix.command else ()
+            if fix.command:
+                yield from fenced([fix.command], "sh")
 
 
 def escaped(text: str) -> str:

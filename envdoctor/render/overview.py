@@ -33,14 +33,8 @@ def what_was_examined(context: Context) -> Iterator[tuple[str, str]]:
     gpus = [
         f"{count} x {gpu.label}" if count > 1 else gpu.label for gpu, count in Counter(hardware.gpus).items()
     ]
-    free = (
-        []
-        if hardware.imagined
-        else [
-            each["free_memory"]
-            for each in visible_devices(context.snapshot["cuda"], context.snapshot["nvml"])
-        ]
-    )
+    devices = [] if hardware.imagined else visible_devices(context.snapshot["cuda"], context.snapshot["nvml"])
+    free = [each["free_memory"] for each in devices]
     room = [f"{listed((memory(size) for size in free if size is not None), 8)} free"] if any(free) else []
     yield "GPU", ", ".join(gpus + room) or unknown
 

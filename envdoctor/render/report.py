@@ -34,26 +34,19 @@ def print_report(console: Console, report: Report, verbose: bool = False) -> Non
         print_libraries(console, report.context)
     findings = (each if verbose or each.severity != "info" else each.headline() for each in report.findings)
     print_findings(console, findings, verbose, report.context.survey["python"]["site_packages"])
-    print_lines(
-        console,
-        [Text(), *labelled(console, "", 0, conclusion(report), "bold" if report.passed else "bold red")],
-    )
+    style = "bold" if report.passed else "bold red"
+    print_lines(console, [Text(), *labelled(console, "", 0, conclusion(report), style)])
 
 
 def print_faults(console: Console, report: Report) -> None:
     """The errors and warnings alone. If something is required, those about other backends get only a headline."""
     python = report.context.survey["python"]
     console.print(styled(f"envdoctor: checked {python['executable']}", "bold"))
-    brief = [
-        each
-        for each in report.faults
-        if report.required and each.backends and not report.concerns_required(each)
-    ]
-    print_findings(
-        console,
-        (each.headline() if each in brief else each for each in report.faults),
-        site=python["site_packages"],
-    )
+    findings = []
+    for each in report.faults:
+        is_unrelated = report.required and each.backends and not report.concerns_required(each)
+        findings.append(each.headline() if is_unrelated else each)
+    print_findings(console, findings, site=python["site_packages"])
     console.print()
 
 

@@ -11,13 +11,13 @@ from envdoctor.catalog.drivers import driver_text
 from envdoctor.phrases import listed
 from envdoctor.resolver import fit
 from envdoctor.resolver.model import Conflict, Platform
-from envdoctor.resolver.needs import Need, numpy_objection
+from envdoctor.resolver.needs import Need, numpy_mismatch
 from envdoctor.resolver.releases import published
-from envdoctor.resolver.search import Constraints, options, solve
+from envdoctor.resolver.search import Constraints, solve, usable_builds
 from envdoctor.versions import Version, dotted
 
 PYTHONS = tuple((3, minor) for minor in range(8, 15))
-_MOST_OBJECTIONS = 4
+_MOST_REASONS = 4
 
 
 def explain_conflict(constraints: Constraints) -> Conflict:
@@ -26,7 +26,7 @@ def explain_conflict(constraints: Constraints) -> Conflict:
         present={name: each for name, each in constraints.present.items() if name in constraints.wanted}
     )
     platform = constraints.platform
-    hardware = fit.hardware_objection(platform.gpus, platform.driver)
+    hardware = fit.hardware_mismatch(platform.gpus, platform.driver)
     core = constraints if hardware else _smallest_failing(constraints)
     names = [str(need) for need in dict.fromkeys(core.needs)] or ["CUDA"]
     subject = f"combination of {listed(names)}" if len(names) > 1 else f"build of {names[0]}"
@@ -61,11 +61,11 @@ def _replacing(constraints: Constraints, need: Need, *replacement: Need) -> Cons
 
 
 def _collisions(core: Constraints) -> Iterator[str]:
-    yield from filter(None, [numpy_objection(core.needs, core.platform.python)])
-    choices = {package: options(core, package) for package in core.wanted}
+    yield from filter(None, [numpy_mismatch(core.needs, core.platform.python)])
+    choices = {package: usable_builds(core, package) for package in core.wanted}
     impossible = [package for package, builds in choices.items() if not builds]
     for package in impossible:
-        yield from _objections(core, package)
+        yield from _why_no_build(core, package)
     if impossible:
         return
     for package, builds in choices.items():
@@ -77,20 +77,19 @@ def _collisions(core: Constraints) -> Iterator[str]:
         yield from filter(None, [fit.clash(first[0], second[0])])
 
 
-def _objections(constraints: Constraints, package: str) -> list[str]:
-    """Each distinct objection once, with the newest build that it applies to."""
+def _why_no_build(constraints: Constraints, package: str) -> list[str]:
+    """Each distinct reason once, with the newest build that it applies to."""
     builds = published(package, constraints.platform.machine)
     if not builds:
         return [f"no GPU build of {package} is known for {constraints.platform.machine}"]
     found: dict[str, str] = {}
     for build in filter(constraints.allows, builds):
-        objection = fit.objection(build, constraints.platform) or "is the build that fails here"
-        found.setdefault(objection, f"{build} {objection}")
-    asked = listed(
-        [str(need) for need in constraints.needs if need.package in (package, "numpy")] or [package]
-    )
+        reason = fit.mismatch(build, constraints.platform) or "is the build that fails here"
+        found.setdefault(reason, f"{build} {reason}")
+    needs = [str(need) for need in constraints.needs if need.package in (package, "numpy")]
+    asked = listed(needs or [package])
     unknown = f"no known release matches {asked}: the tables run from {builds[-1]} to {builds[0]}"
-    return list(found.values())[:_MOST_OBJECTIONS] or [unknown]
+    return list(found.values())[:_MOST_REASONS] or [unknown]
 
 
 def _remedies(constraints: Constraints, core: Constraints) -> Iterator[str]:
@@ -112,15 +111,14 @@ def _remedies(constraints: Constraints, core: Constraints) -> Iterator[str]:
             yield f"use Python {dotted(python)}"
     if platform.glibc and fits(platform._replace(glibc=())):
         yield f"use a container or a system with a glibc newer than {dotted(platform.glibc)}"
-    newer = (
-        each for each in _newer_drivers(platform) if fits(platform._replace(driver=each, driver_cuda=()))
-    )
-    driver = next(newer, None)
+    newer = _newer_drivers(platform)
+    driver = next((each for each in newer if fits(platform._replace(driver=each, driver_cuda=()))), None)
     if driver:
         yield f"upgrade the driver to {driver[0]} or newer"
-    for need in core.needs if len({need.package for need in core.needs}) > 1 else ():
-        if need.package != "numpy" and solve(_replacing(constraints, need)) is not None:
-            yield f"put {need} in an environment of its own"
+    if len({need.package for need in core.needs}) > 1:
+        for need in core.needs:
+            if need.package != "numpy" and solve(_replacing(constraints, need)) is not None:
+                yield f"put {need} in an environment of its own"
     yield from _gpu_remedies(constraints)
 
 

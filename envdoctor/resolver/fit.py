@@ -1,4 +1,4 @@
-"""Whether a build fits a platform, and whether two builds fit each other. Each objection is a sentence."""
+"""Whether a build fits a platform, and whether two builds fit each other. Each reason is a sentence."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def needs_jetpack(gpu: Gpu) -> bool:
 
 
 @lru_cache(maxsize=None)
-def hardware_objection(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
+def hardware_mismatch(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
     """Why no choice of packages could help."""
     for gpu in gpus:
         if needs_jetpack(gpu):
@@ -40,21 +40,21 @@ def hardware_objection(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
     return None
 
 
-def objection(build: Build, platform: Platform) -> str | None:
+def mismatch(build: Build, platform: Platform) -> str | None:
     """What follows the build's name in a sentence on why it doesn't fit, or None if it fits."""
     if not build.cuda:
         return "is not built for CUDA"
     for gpu in platform.gpus:
-        reason = _gpu_objection(build, gpu, platform)
+        reason = _gpu_mismatch(build, gpu, platform)
         if reason:
             return reason
     if verdict(build.cuda, platform) in ("too-old", "forward-compat"):
         floor = minimum_driver(build.cuda)
         return f"needs driver {floor} or newer" if floor else "needs a newer driver"
-    return system_objection(build, platform)
+    return system_mismatch(build, platform)
 
 
-def system_objection(build: Build, platform: Platform) -> str | None:
+def system_mismatch(build: Build, platform: Platform) -> str | None:
     if platform.python and not build.python.holds(platform.python[:2]):
         return f"has no wheel for Python {dotted(platform.python[:2])}"
     if platform.glibc and platform.glibc < build.glibc:
@@ -71,7 +71,7 @@ def compiled_at_start(build: Build, platform: Platform) -> list[Gpu]:
     return [gpu for gpu in platform.gpus if _coverage(build.targets, gpu.sm, build.cuda) == "jit"]
 
 
-def _gpu_objection(build: Build, gpu: Gpu, platform: Platform) -> str | None:
+def _gpu_mismatch(build: Build, gpu: Gpu, platform: Platform) -> str | None:
     coverage = _coverage(build.targets, gpu.sm, build.cuda) if build.targets else None
     cudnn = build.spans.get("cudnn", Span()).start
     if coverage == "none" or gpu.sm < build.min_sm:
@@ -107,11 +107,9 @@ def clash(first: Build, second: Build) -> str | None:
         return None
     if name == first.package:
         first, second = second, first
-    wish = f"{first} needs {_NAMES.get(name, name)} {first.spans[name]}"
+    need = f"{first} needs {_NAMES.get(name, name)} {first.spans[name]}"
     if name == second.package:
-        return f"{wish}, not {second.version}"
-    return (
-        f"{first} and {second} differ in CUDA"
-        if name == "cuda"
-        else f"{wish}, but {second} takes {second.spans[name]}"
-    )
+        return f"{need}, not {second.version}"
+    if name == "cuda":
+        return f"{first} and {second} differ in CUDA"
+    return f"{need}, but {second} takes {second.spans[name]}"

@@ -61,7 +61,7 @@ class Need(NamedTuple):
         return self.package + self.specifier + (f" for CUDA {dotted(self.cuda)}" if self.cuda else "")
 
 
-def numpy_objection(needs: Sequence[Need], python: Version) -> str | None:
+def numpy_mismatch(needs: Sequence[Need], python: Version) -> str | None:
     """Why the NumPy that is asked for rules this Python out."""
     specifier = ",".join(need.specifier for need in needs if need.package == "numpy")
     if not specifier or python[:2] not in _NUMPY_WHEELS:

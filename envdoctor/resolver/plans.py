@@ -25,16 +25,12 @@ def make_plan(constraints: Constraints, builds: list[Build]) -> Plan:
     runtime = list(_runtime_pins(constraints, builds, changed))
     cudart = [parse_version(pin.partition("==")[2]) for pin in runtime if "cuda-runtime" in pin]
     cuda = max([*cudart, *(build.cuda for build in wanted + changed)], default=())[:2]
+    pins = [_pin(constraints, build) for build in changed]
+    removals = [name for build in changed for name in _removals(constraints, builds, build)]
     return Plan(
-        pins=(
-            *(_pin(constraints, build) for build in changed),
-            *runtime,
-            *_numpy_pin(constraints, builds, changed),
-        ),
+        pins=(*pins, *runtime, *_numpy_pin(constraints, builds, changed)),
         index_url=next((build.index_url for build in changed if build.index_url), None),
-        remove=tuple(
-            dict.fromkeys(name for build in changed for name in _removals(constraints, builds, build))
-        ),
+        remove=tuple(dict.fromkeys(removals)),
         versions={build.package: build.version for build in builds if build.version},
         cuda=cuda,
         reasons=tuple(reasons.why_it_fits(constraints, builds, wanted, cuda)),

@@ -58,9 +58,9 @@ def _obvious_choice(constraints: Constraints, chosen: Build) -> Build:
 
 
 def _passed_over(constraints: Constraints, build: Build, others: list[Build]) -> str | None:
-    objection = fit.objection(build, constraints.platform)
-    if objection:
-        return f"{build} {objection}"
+    reason = fit.mismatch(build, constraints.platform)
+    if reason:
+        return f"{build} {reason}"
     followers = [other for other in others if other.package == "torchvision" and not other.is_present]
     clashes = (fit.clash(build, other) for other in others if other not in followers)
     return next(filter(None, [*clashes, *_drawbacks(constraints, build)]), None)

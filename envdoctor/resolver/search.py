@@ -9,7 +9,7 @@ from typing import Collection, Iterable, Mapping, NamedTuple, Sequence
 from envdoctor.resolver import fit
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.model import Installed, Platform
-from envdoctor.resolver.needs import PACKAGES, Need, numpy_objection, package_of
+from envdoctor.resolver.needs import PACKAGES, Need, numpy_mismatch, package_of
 from envdoctor.resolver.present import present_builds
 from envdoctor.resolver.releases import published
 from envdoctor.resolver.requirement import canonical
@@ -68,34 +68,34 @@ class Constraints(NamedTuple):
 def solve(constraints: Constraints) -> list[Build] | None:
     """One build for each package that is wanted or installed, with as few changes as will do."""
     platform = constraints.platform
-    if fit.hardware_objection(platform.gpus, platform.driver):
+    if fit.hardware_mismatch(platform.gpus, platform.driver):
         return None
-    if numpy_objection(constraints.needs, platform.python):
+    if numpy_mismatch(constraints.needs, platform.python):
         return None
-    if not all(
-        constraints.allows(build) and not fit.objection(build, platform) for build in constraints.fixed
-    ):
+    if any(not constraints.allows(build) or fit.mismatch(build, platform) for build in constraints.fixed):
         return None
     fixed = {build.package for build in constraints.fixed}
     wanted = [package for package in constraints.wanted if package not in fixed]
-    bystanders = [package for package in PACKAGES if package in constraints.present and package not in wanted]
+    unrequested = [
+        package for package in PACKAGES if package in constraints.present and package not in wanted
+    ]
     # Leaving a bystander broken is the last resort, and the plan says so.
-    for count in range(len(bystanders), -1, -1):
-        for spared in combinations(bystanders, count):
-            builds = _fewest_changes(constraints, wanted, spared)
+    for count in range(len(unrequested), -1, -1):
+        for kept_working in combinations(unrequested, count):
+            builds = _fewest_changes(constraints, wanted, kept_working)
             if builds is not None:
                 return builds
     return None
 
 
-def options(constraints: Constraints, package: str) -> list[Build]:
+def usable_builds(constraints: Constraints, package: str) -> list[Build]:
     """The published builds that would do on their own, best first."""
     hardware = constraints.platform._replace(python=(), glibc=())
     builds = _for_hardware(package, hardware, constraints.needs, constraints.near.get(package, ()))
     return [
         build
-        for build in _beside(constraints.fixed, builds)
-        if not fit.system_objection(build, constraints.platform) and not constraints.is_rejected(build)
+        for build in _compatible_with(constraints.fixed, builds)
+        if not fit.system_mismatch(build, constraints.platform) and not constraints.is_rejected(build)
     ]
 
 
@@ -104,7 +104,7 @@ def _for_hardware(package: str, hardware: Platform, needs: tuple[Need, ...], nea
     usable = [
         build
         for build in published(package, hardware.machine)
-        if not fit.objection(build, hardware) and all(need.allows(build) for need in needs)
+        if not fit.mismatch(build, hardware) and all(need.allows(build) for need in needs)
     ]
     if near:
         minors = sorted({near[:2], *(build.release[:2] for build in usable)})
@@ -116,15 +116,15 @@ def _for_hardware(package: str, hardware: Platform, needs: tuple[Need, ...], nea
 
 
 def _fewest_changes(
-    constraints: Constraints, wanted: list[str], bystanders: Sequence[str]
+    constraints: Constraints, wanted: list[str], unrequested: Sequence[str]
 ) -> list[Build] | None:
-    packages = [package for package in PACKAGES if package in wanted or package in bystanders]
+    packages = [package for package in PACKAGES if package in wanted or package in unrequested]
     choices = {}
     for package in packages:
-        choices[package] = options(constraints, package)
+        choices[package] = usable_builds(constraints, package)
         if not choices[package] and package not in constraints.present:
             return None
-    keepable = [package for package in packages if package in bystanders or _can_stay(constraints, package)]
+    keepable = [package for package in packages if package in unrequested or _can_stay(constraints, package)]
     for count in range(len(keepable), -1, -1):
         found = []
         for kept in combinations(keepable, count):
@@ -132,7 +132,9 @@ def _fewest_changes(
             # How a bystander gets on with what stays is not this problem.
             judged = [build for build in staying if build.package in wanted]
             if not any(fit.clashing_name(*pair) for pair in combinations(judged, 2)):
-                domains = [_beside(staying, choices[package]) for package in packages if package not in kept]
+                domains = [
+                    _compatible_with(staying, choices[package]) for package in packages if package not in kept
+                ]
                 found += [[*staying, *builds] for builds in _best_of_each_cuda(domains)]
         if found:
             best = min(found, key=lambda builds: _cost(builds, choices, constraints.platform))
@@ -144,10 +146,10 @@ def _can_stay(constraints: Constraints, package: str) -> bool:
     build = constraints.present.get(package)
     if build is None or package in constraints.rejected:
         return False
-    return constraints.allows(build) and not fit.objection(build, constraints.platform)
+    return constraints.allows(build) and not fit.mismatch(build, constraints.platform)
 
 
-def _beside(others: Sequence[Build], builds: list[Build]) -> list[Build]:
+def _compatible_with(others: Sequence[Build], builds: list[Build]) -> list[Build]:
     for other in others:
         builds = [build for build in builds if not fit.clashing_name(other, build)]
     return builds
@@ -158,19 +160,19 @@ def _best_of_each_cuda(domains: list[list[Build]]) -> list[list[Build]]:
         return [[]]
     majors = sorted({build.cuda[0] for build in domains[0]}, reverse=True)
     found = (
-        _first([[build for build in domain if build.cuda[0] == major] for domain in domains])
+        _first_combination([[build for build in domain if build.cuda[0] == major] for domain in domains])
         for major in majors
     )
     return [builds for builds in found if builds is not None]
 
 
-def _first(domains: list[list[Build]]) -> list[Build] | None:
+def _first_combination(domains: list[list[Build]]) -> list[Build] | None:
     if not all(domains):
         return None
     if not domains:
         return []
     for build in domains[0]:
-        rest = _first([_beside([build], domain) for domain in domains[1:]])
+        rest = _first_combination([_compatible_with([build], domain) for domain in domains[1:]])
         if rest is not None:
             return [build, *rest]
     return None

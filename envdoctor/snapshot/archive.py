@@ -27,7 +27,7 @@ _DAMAGE = (
 )
 
 
-class _Rationed:
+class _BoundedReader:
     """zipfile reads a zip's index in one piece, of whatever size the zip claims."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -50,7 +50,7 @@ def read_snapshot(file: IO[bytes], name: str, most: int) -> bytes:
             )
         file = io.BytesIO(piped)
     try:
-        with zipfile.ZipFile(_Rationed(file)) as bundle, bundle.open(_snapshot_in(bundle)) as member:
+        with zipfile.ZipFile(_BoundedReader(file)) as bundle, bundle.open(_snapshot_in(bundle)) as member:
             data = bytearray()
             while block := member.read(min(most - len(data), LARGEST_INDEX)):
                 data += block

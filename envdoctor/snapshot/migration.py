@@ -52,9 +52,14 @@ def _from_schema_1(snapshot: dict[str, Any]) -> None:
 
 def _update_records(value: Any) -> None:
     """Steps and links stand in many places, so each record is recognised by its fields."""
-    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _update_records(part)
-    fields = set(value) if isinstance(value, dict) else set()
+    if isinstance(value, list):
+        for item in value:
+            _update_records(item)
+    if not isinstance(value, dict):
+        return
+    for item in value.values():
+        _update_records(item)
+    fields = set(value)
     if fields >= {"name", "on_gpu", "outcome"}:
         value.update(_action(value.pop("name"), value.pop("on_gpu"))._asdict())
     elif fields >= {"reason", "losers"}:

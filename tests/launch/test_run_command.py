@@ -21,9 +21,8 @@ from envdoctor.cli.postmortem import report_death
 from envdoctor.collect.options import Options
 from envdoctor.findings import Finding
 from envdoctor.launch.child import Outcome
-from envdoctor.launch.oom import oom_kills
 from envdoctor.launch.recording import Recording
-from envdoctor.launch.watch import Ending
+from envdoctor.launch.watch import Ending, oom_kills
 from envdoctor.logs import explain_text
 
 RUN = ["run", "--no-check", "--"]

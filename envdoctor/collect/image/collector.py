@@ -36,19 +36,19 @@ class NoPythonError(InputError):
 
 def collect_in_image(image: str, options: Options, progress: Progress) -> Snapshot:
     with connected() as engine, ExitStack() as cleanup:
-        details = engine.image(image, options.pull, progress)
+        metadata = engine.image(image, options.pull, progress)
         files = None
         if options.models or options.plugins:
             files = cleanup.enter_context(tempfile.TemporaryFile())
             pack_files(files, options.models, options.plugins)
-        arguments = python_arguments(options, Start.of(details).nvidia_script)
+        arguments = python_arguments(options, Start.of(metadata).nvidia_script)
         timeout = options.timeout or DEFAULT_TIMEOUT
-        container = ProbeContainer(engine, details["Id"], arguments, files, options.env, timeout, progress)
+        container = ProbeContainer(engine, metadata["Id"], arguments, files, options.env, timeout, progress)
         gpus = GpuRequests(engine, wants_gpus=not options.gpus)
         answer = _ask(container, image, options.python or "", gpus)
     snapshot = _snapshot_in(answer, image)
     snapshot["image"], snapshot["criteria"] = image, options.criteria
-    _restore_conditions(snapshot, {**variables_of(details), **options.env})
+    _restore_conditions(snapshot, {**variables_of(metadata), **options.env})
     if snapshot["host"]:  # These were the limits of the probe's container, and the job's will differ.
         snapshot["host"]["shared_memory"] = snapshot["host"]["memory_limit"] = None
         snapshot["host"]["unmet_requirement"] = gpus.unmet_requirement

@@ -58,12 +58,12 @@ class ProbeContainer(NamedTuple):
                     return self._listen(python, output, watchdog)
 
     def _listen(self, python: str, output: Iterator[tuple[bytes | None, ...]], watchdog: _Watchdog) -> Answer:
-        pending, noise, heard = bytearray(), b"", 0
+        pending, errors, received = bytearray(), b"", 0
         for stdout, stderr in output:
-            heard += len(stdout or stderr or b"")
-            if heard > 2 * LARGEST_SNAPSHOT:
+            received += len(stdout or stderr or b"")
+            if received > 2 * LARGEST_SNAPSHOT:
                 raise EnvdoctorError(f"{python} in the image floods its output")
-            noise = (noise + (stderr or b""))[-_KEPT_OUTPUT:]
+            errors = (errors + (stderr or b""))[-_KEPT_OUTPUT:]
             pending += stdout or b""
             if b"\n" not in (stdout or b""):
                 continue
@@ -76,8 +76,8 @@ class ProbeContainer(NamedTuple):
                 with suppress(ValueError, TypeError):
                     self.progress([str(each) for each in json.loads(value)])
         ending = f"gave no answer in {self.timeout:g} s. See --timeout." if watchdog.fired else "ended early"
-        last_words = "".join(f"\n  {line}" for line in last_lines(noise.decode(errors="replace")))
-        raise EnvdoctorError(f"{python} in the image {ending}{last_words}")
+        tail = "".join(f"\n  {line}" for line in last_lines(errors.decode(errors="replace")))
+        raise EnvdoctorError(f"{python} in the image {ending}{tail}")
 
 
 class _Watchdog:

@@ -120,9 +120,9 @@ def error_in(event: dict[str, Any]) -> str:
     return str(detail.get("message") or event.get("error") or detail or "").strip()
 
 
-def variables_of(details: dict[str, Any]) -> dict[str, str]:
+def variables_of(metadata: dict[str, Any]) -> dict[str, str]:
     """Those that an image sets."""
-    return dict(each.partition("=")[::2] for each in (details["Config"] or {}).get("Env") or ())
+    return dict(each.partition("=")[::2] for each in (metadata["Config"] or {}).get("Env") or ())
 
 
 def _unreachable(endpoint: Endpoint, error: Exception) -> EnvdoctorError:

@@ -16,8 +16,8 @@ class Start(NamedTuple):
     user: str = ""
 
     @classmethod
-    def of(cls, details: dict[str, Any]) -> Start:
-        config = details["Config"] or {}
+    def of(cls, metadata: dict[str, Any]) -> Start:
+        config = metadata["Config"] or {}
         return cls(config.get("Entrypoint") or (), config.get("Cmd") or (), config.get("User") or "")
 
     @property

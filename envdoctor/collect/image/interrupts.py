@@ -8,15 +8,14 @@ import threading
 from contextlib import contextmanager
 from typing import Any, Callable, ContextManager, Iterable, Iterator
 
-_STOPS = [
-    each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")
-]  # Windows has no SIGHUP.
+# They are found by name because Windows has no SIGHUP.
+_STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def unwinding_on_termination() -> ContextManager[None]:
     """A signal that would end the process at once lets `finally` blocks run first."""
-    deadly = [number for number in _STOPS if signal.getsignal(number) is signal.SIG_DFL]
-    return _handled(deadly, lambda number, frame: sys.exit(128 + number))
+    fatal = [number for number in _STOPS if signal.getsignal(number) is signal.SIG_DFL]
+    return _handled(fatal, lambda number, frame: sys.exit(128 + number))
 
 
 @contextmanager

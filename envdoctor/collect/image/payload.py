@@ -49,14 +49,7 @@ def python_arguments(options: Options, nvidia_script: str | None) -> list[str]:
         models=[USERS_FILES + path for path in options.models],
         plugins=[USERS_FILES + path for path in options.plugins],
     )
-    return [
-        "-I",
-        "-S",
-        "-c",
-        Path(inside.__file__).read_text(),
-        json.dumps([sent, nvidia_script]),
-        *pieces,
-    ]
+    return ["-I", "-S", "-c", Path(inside.__file__).read_text(), json.dumps([sent, nvidia_script]), *pieces]
 
 
 def pack_files(archive: IO[bytes], models: Sequence[str], plugins: Sequence[str]) -> None:

@@ -17,10 +17,8 @@ _PRODUCTS = {"libcudnn": "cuDNN", "libnvinfer": "TensorRT", "libnvonnxparser": "
 
 
 def _missing(lines: str) -> Details:
-    names = (
-        re.findall(_LIBRARY + r"(?:: cannot open| => not found)", lines) or re.findall(_LIBRARY, lines)[:1]
-    )
-    names = list(dict.fromkeys(names))
+    missing = re.findall(_LIBRARY + r"(?:: cannot open| => not found)", lines)
+    names = list(dict.fromkeys(missing or re.findall(_LIBRARY, lines)[:1]))
     if not names:
         return Details()
     cuda = next(filter(None, map(cuda_major_of, names)), None)
@@ -47,12 +45,11 @@ def _symbol_version(lines: str) -> Details:
     if not needed:
         return Details()
     user = first(lines, r"required by (?:\S*/)?([^\s/)]+)") or "a binary"
-    summary = (
-        f"{user} needs {needed}, which the loaded {first(lines, _LIBRARY + ': version') or 'library'} lacks"
-    )
+    library = first(lines, _LIBRARY + ": version")
+    summary = f"{user} needs {needed}, which the loaded {library or 'library'} lacks"
     family, _, number = needed.rpartition("_")
     notes = version_notes(needed)
-    files = tuple(re.findall(_LIBRARY + ": version", lines)[:1])
+    files = (library,) if library else ()
     if not notes:
         return Details(summary, files=files)
     if family == "GLIBC":
@@ -70,13 +67,10 @@ def _undefined_symbol(lines: str) -> Details:
     )
     if not symbol:
         return Details()
-    user = first(lines, _LIBRARY + ": undefined") or "A binary"
-    notes = symbol_notes(symbol, user)
-    return Details(
-        f"{user} needs the symbol {readable(symbol)}, which nothing defines",
-        tuple(notes),
-        files=tuple(re.findall(_LIBRARY + ": undefined", lines)[:1]),
-    )
+    library = first(lines, _LIBRARY + ": undefined")
+    user = library or "A binary"
+    summary = f"{user} needs the symbol {readable(symbol)}, which nothing defines"
+    return Details(summary, tuple(symbol_notes(symbol, user)), files=(library,) if library else ())
 
 
 def _refused(complaint: str, summary: str, lines: str) -> Details:

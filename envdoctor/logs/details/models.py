@@ -24,26 +24,18 @@ def _operator(lines: str) -> Details:
     )
     if not name:
         return Details()
-    return Details(
-        f"The model uses the operator {name}, which is not supported", _operator_notes(name, lines)
-    )
+    notes = (_tensorrt_support(name),) if plugin_name(lines) else ()
+    return Details(f"The model uses the operator {name}, which is not supported", notes)
 
 
-def _operator_notes(name: str, lines: str) -> tuple[str, ...]:
-    if not plugin_name(lines):
-        return ()
+def _tensorrt_support(name: str) -> str:
     row = next((row for row in tables.tensorrt_ops() if row.op == name), None)
     if row is None:
-        return (
-            f"{name} is not a standard ONNX operator: the exporter left a framework or custom one in the "
-            "graph.",
-        )
+        return f"{name} is not a standard ONNX operator: the exporter left a framework or custom one in the graph."
     if row.since:
-        return (
-            f"{name} is a standard ONNX operator, which TensorRT {dotted(row.since)} and later can parse.",
-        )
+        return f"{name} is a standard ONNX operator, which TensorRT {dotted(row.since)} and later can parse."
     return (
-        f"{name} is a standard ONNX operator, which TensorRT up to {dotted(max(row.support))} cannot parse.",
+        f"{name} is a standard ONNX operator, which TensorRT up to {dotted(max(row.support))} cannot parse."
     )
 
 
@@ -59,16 +51,13 @@ def _ir_version(lines: str) -> Details:
     needed, supported = int(match[1]), int(match[2])
     runtimes = [row.version for row in tables.onnxruntime() if row.max_ir >= needed]
     writers = [row.version for row in tables.onnx() if row.ir_version <= supported]
-    return Details(
-        f"The model has IR version {needed}, and this runtime reads up to {supported}",
-        (
-            *(f"ONNX Runtime {dotted(version)} and later read it." for version in runtimes[:1]),
-            *(
-                f"onnx {dotted(version)} and earlier write files that this one reads."
-                for version in writers[-1:]
-            ),
-        ),
-    )
+    notes = []
+    if runtimes:
+        notes.append(f"ONNX Runtime {dotted(runtimes[0])} and later read it.")
+    if writers:
+        notes.append(f"onnx {dotted(writers[-1])} and earlier write files that this one reads.")
+    summary = f"The model has IR version {needed}, and this runtime reads up to {supported}"
+    return Details(summary, tuple(notes))
 
 
 def _opset(lines: str) -> Details:
@@ -89,9 +78,9 @@ def _removed_api(lines: str) -> Details:
     name = first(lines, r"has no attribute '(\w+)", r"BuilderFlag::k(\w+)", r"member named \W(\w+)")
     if not name:
         return Details()
-    spelled = name.replace("_", "").lower()  # C++ has getBindingName for get_binding_name.
+    normalized = name.replace("_", "").lower()  # C++ has getBindingName for get_binding_name.
     for row in tables.tensorrt_api():
-        if row.removed and spelled in re.findall(r"\w+", row.api.replace("_", "").lower()):
+        if row.removed and normalized in re.findall(r"\w+", row.api.replace("_", "").lower()):
             fixes = (Fix(f"In its place: {row.replacement}."),) if row.replacement else ()
             return Details(f"{name} was removed in TensorRT {dotted(row.removed)}", fixes=fixes)
     return Details(f"This TensorRT has no {name}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from envdoctor.catalog.architectures import first_toolkit_for, generation
 from envdoctor.catalog.drivers import minimum_driver, native_branch
@@ -11,7 +12,7 @@ from envdoctor.logs.details.reading import Details, Readers, first
 from envdoctor.versions import dotted, parse_version
 
 
-def _architecture(lines: str, summary: str) -> Details:
+def _architecture(summary: str, lines: str) -> Details:
     digits = first(
         lines,
         r"capability (?:sm_)?([1-9]\d?\.?\d)\b",
@@ -26,14 +27,6 @@ def _architecture(lines: str, summary: str) -> Details:
     return Details(f"{summary} sm_{sm} ({generation(sm)})", notes)
 
 
-def _no_kernel_image(lines: str) -> Details:
-    return _architecture(lines, "The build has no code for")
-
-
-def _unknown_to_compiler(lines: str) -> Details:
-    return _architecture(lines, "The CUDA compiler does not support")
-
-
 def _old_driver(lines: str) -> Details:
     packed = first(lines, r"found version (\d{4,5})\b")  # 11040 is 11.4.
     if packed:
@@ -45,13 +38,11 @@ def _old_driver(lines: str) -> Details:
 
 def _image_requirement(lines: str) -> Details:
     cuda = parse_version(first(lines, r"cuda>=([\d.]+)"))
-    branch, floor = native_branch(cuda) if cuda else None, minimum_driver(cuda)
-    return Details(
-        f"The image needs a driver for CUDA {dotted(cuda)}" if cuda else "",
-        (f"That is driver {branch} or later. With the check off, {floor} may do.",)
-        if branch and floor
-        else (),
-    )
+    if not cuda:
+        return Details()
+    branch, floor = native_branch(cuda), minimum_driver(cuda)
+    note = f"That is driver {branch} or later. With the check off, {floor} may do."
+    return Details(f"The image needs a driver for CUDA {dotted(cuda)}", (note,) if branch and floor else ())
 
 
 def _absent_device(lines: str) -> Details:
@@ -109,8 +100,8 @@ def _shadowed_package(lines: str) -> Details:
 
 
 READERS: Readers = {
-    "arch.no-kernel-image": _no_kernel_image,
-    "arch.unsupported-by-toolkit": _unknown_to_compiler,
+    "arch.no-kernel-image": partial(_architecture, "The build has no code for"),
+    "arch.unsupported-by-toolkit": partial(_architecture, "The CUDA compiler does not support"),
     "container.requirement": _image_requirement,
     "cudnn.version-mismatch": _cudnn_versions,
     "driver.hidden-devices": _absent_device,

@@ -140,7 +140,7 @@ def by_value(
     values = {
         value for name, whole in variables for value in _secrets_in(name, whole) if not vocabulary.has(value)
     }
-    long = {spelling for value in values if len(value) >= 8 for spelling in _spellings(value)}
+    long = {encoded for value in values if len(value) >= 8 for encoded in _encodings(value)}
     short = {value for value in values if 4 <= len(value) < 8 and not (value.isdigit() and len(value) < 6)}
     for group, pattern in ((long, "(?P<it>{})"), (short, "(?<![A-Za-z0-9])(?P<it>{})(?![A-Za-z0-9])")):
         if group:
@@ -150,7 +150,10 @@ def by_value(
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     for match in re.finditer(_URL_CREDENTIALS, value):
         user, _, password = match["it"].partition(":")
-        yield from (password, unquote(password)) if password else [user] if len(user) >= 16 else ()
+        if password:
+            yield from (password, unquote(password))
+        elif len(user) >= 16:
+            yield user
     if is_secret_name(name) or re.search(r"(?i)authorization|(?:cookie|key|pass|_pat|jwt|webhook)$", name):
         for line in map(str.strip, value.splitlines()):
             is_path = line.startswith("/") and os.path.exists(line)
@@ -158,7 +161,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
                 yield re.sub(r"^(?:Bearer|Basic) ", "", line)
 
 
-def _spellings(value: str) -> set[str]:
+def _encodings(value: str) -> set[str]:
     data = os.fsencode(value)
     encoded = base64.b64encode(data).decode()[: len(data) // 3 * 4]  # Its end depends on what follows.
     in_a_url = {quote(data), quote(data, safe=""), quote_plus(data)}

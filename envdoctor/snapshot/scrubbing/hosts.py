@@ -33,12 +33,10 @@ _AFTER_HOST = r":\d{2,7}[:\]]"  # A process id, as NCCL and Open MPI print it.
 _ONE = rf"(?P<it>{HOST})"
 _NODE = rf"{HOST}(?:\[[\d,-]{{1,200}}\])?"
 _NODES = rf"(?P<it>{_NODE}(?:,{_NODE}){{0,200}})"
+_HOST_FIELD = rf"""(?:(?i:hostname|master_addr){FIELD_SIGN}|\bhost(?: {{2,20}}: |=["']))"""
 _PLACES_OF_HOSTS = {
     ("://",): rf"(?<!file)://(?:[\w-]{{1,20}}@)?{_ONE}",
-    (
-        "host",
-        "_addr",
-    ): rf"""(?:(?i:hostname|master_addr){FIELD_SIGN}|\bhost(?: {{2,20}}: |=["'])){_ONE}{_END}""",
+    ("host", "_addr"): rf"{_HOST_FIELD}{_ONE}{_END}",
     ("host", "node"): rf"(?:(?:to|resolve) host:? |^Host: |\bnode_?name[=:] ?)(?=[\w.-]*[\d.-]\w?){_ONE}",
     ("connect",): rf"(?i:connect\w* (?:to|from|with)) [\[(]?{_ONE}(?:\]?:|, )\d{{2,5}}\b",
     ("ip-",): r"\b(?P<it>ip(?:-\d{1,3}){4})\b",  # How EC2 names its machines.

@@ -24,7 +24,7 @@ _WORD = re.compile(rf"[!-~]{{{SHORTEST_TOKEN},}}")
 _BASE64 = re.compile(rf"[\w+/-]{{{SHORTEST_TOKEN},}}")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _LONG_RUN = re.compile(rf"[A-Za-z0-9]{{{SHORTEST_TOKEN},}}")
-_SPELLED_LIKE_A_WORD = re.compile(r"[A-Za-z][a-z]{3,}\d*|[A-Z]{4,}|\w{10,}")
+_WORD_PATTERN = re.compile(r"[A-Za-z][a-z]{3,}\d*|[A-Z]{4,}|\w{10,}")
 _BETWEEN_SLASHES = re.compile(r"[^/]+")
 _DIGITS_AS_ZERO = bytes.maketrans(string.digits.encode(), b"0" * 10)
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U000[0-9a-f]{5}|x[0-9a-f]{2}|[nrt])|%[0-9A-F]{2}")
@@ -62,9 +62,8 @@ _LONGEST_LABEL = 100
 def without_random_tokens(text: str, replace: Callable[[str], str]) -> str:
     def rewritten(word: re.Match[str]) -> str:
         # Most words differ from an earlier one only in their digits, so the answer is in the cache.
-        if len(word[0]) <= _LONGEST_CACHED and not _may_hold_token(
-            word[0].encode().translate(_DIGITS_AS_ZERO)
-        ):
+        is_short = len(word[0]) <= _LONGEST_CACHED
+        if is_short and not _may_hold_token(word[0].encode().translate(_DIGITS_AS_ZERO)):
             return word[0]
         pieces, done = [], 0
         for start, end in _token_spans(_HARMLESS.sub(_blank, _ESCAPE.sub(_as_punctuation, word[0]))):
@@ -138,7 +137,7 @@ def _is_generated_password(text: str, score: int) -> bool:
 
 def _is_word(run: re.Match[str]) -> bool:
     """A short run of a token may score like a word by chance, but is seldom spelled like one too."""
-    return bool(_SPELLED_LIKE_A_WORD.fullmatch(run[0])) and _score(run[0]) <= _WORD_SCORE
+    return bool(_WORD_PATTERN.fullmatch(run[0])) and _score(run[0]) <= _WORD_SCORE
 
 
 def _groups(word: str, alphabet: re.Pattern[str]) -> Iterator[tuple[int, int, int]]:

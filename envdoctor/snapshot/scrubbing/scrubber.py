@@ -21,7 +21,7 @@ from envdoctor.text import without_terminal_codes
 
 # A colour code could part a secret from its name, and any of these could act on a reader's terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-_TORN_START = re.compile(rf"(?s:(?!{credentials.KEY_BEGINS}).)*?PRIVATE KEY-----|.{{0,500}}\S*")
+_PARTIAL_START = re.compile(rf"(?s:(?!{credentials.KEY_BEGINS}).)*?PRIVATE KEY-----|.{{0,500}}\S*")
 
 
 class Scrubber:
@@ -33,11 +33,8 @@ class Scrubber:
     ) -> None:
         """The names of `packages` are kept. `variables` hold secrets, besides those of this process."""
         vocabulary, identity = Vocabulary(packages), identity or own_identity()
-        self._secrets, self._users, hosts = (
-            Pseudonyms("REDACTED", first_number=1),
-            Pseudonyms("user"),
-            Pseudonyms("host"),
-        )
+        self._secrets = Pseudonyms("REDACTED", first_number=1)
+        self._users, hosts = Pseudonyms("user"), Pseudonyms("host")
         all_variables = [*os.environ.items(), *(variables or {}).items()]
         self._secret_rules = [
             *credentials.by_value(all_variables, self._secrets, vocabulary),
@@ -64,9 +61,8 @@ class Scrubber:
         self._secrets.reserve(whole)
         self._users.reserve(" ".join(re.findall(r"/home/user\d*|/user\d+", whole)))
         fixed = {word: word for word in fixed_words(Snapshot)}
-        self._json(
-            snapshot, dict(fixed)
-        )  # A name that a later path reveals must go from the earlier ones too.
+        # The first pass only learns names, because a name in a later path must go from earlier paths too.
+        self._json(snapshot, dict(fixed))
         scrubbed: Snapshot = self._json(snapshot, fixed)
         return scrubbed
 
@@ -96,4 +92,4 @@ def _from_a_whole_line(output: str) -> str:
     """Only the end of a long output is kept, which can leave a secret without the name that marks it."""
     if len(output.encode(errors="replace")) < KEPT_OUTPUT:
         return output
-    return _TORN_START.sub("", output, count=1)
+    return _PARTIAL_START.sub("", output, count=1)
