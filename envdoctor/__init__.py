@@ -10,7 +10,7 @@ __all__ = ["EnvdoctorError", "Finding", "Fix", "InputError", "Report", "Unusable
 if not os.path.isdir(os.path.join(__path__[0], "probes")):
     __path__.append(os.path.dirname(__path__[0]))
 
-# Nothing else is imported here, not even `typing`: each command pays only for what it uses.
+# Nothing else is imported here, not even `typing`, so that every command starts quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from envdoctor.api import check, require

@@ -1,20 +1,20 @@
-"""Where the program starts. It makes sys.path and signals safe before the slow imports."""
+"""The entry point. It makes sys.path and signals safe before the slow imports."""
 
 import os
 import sys
 
 
 def main(blocked: "tuple[int, ...]" = ()) -> None:
-    """`blocked` are the signals that an image's launcher has held back until now."""
+    """Runs the command line. `blocked` are the signals that an image's launcher has blocked until now."""
     _put_pythonpath_last()
-    _obey_signals(blocked)
+    _set_up_signals(blocked)
 
     from envdoctor import cli
 
     cli.main()
 
 
-def _obey_signals(blocked: "tuple[int, ...]") -> None:
+def _set_up_signals(blocked: "tuple[int, ...]") -> None:
     import signal
 
     if os.getpid() == 1:
@@ -30,7 +30,7 @@ def _obey_signals(blocked: "tuple[int, ...]") -> None:
 
 
 def _put_pythonpath_last() -> None:
-    """PYTHONPATH is the application's, and its click or rich must not replace ours.
+    """Moves PYTHONPATH to the end of sys.path, so that the application's click or rich can't replace ours.
 
     The folders stay on sys.path, because some installations get our dependencies from there.
     """

@@ -1,4 +1,4 @@
-"""The errors that envdoctor raises, each with the exit status of the contract."""
+"""The errors that envdoctor raises, each with its documented exit status."""
 
 from __future__ import annotations
 

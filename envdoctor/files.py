@@ -14,10 +14,10 @@ _BAD_PLACE = (FileExistsError, FileNotFoundError, NotADirectoryError, IsADirecto
 
 @contextmanager
 def atomic_file(path: str | os.PathLike[str], replace: bool = True) -> Iterator[IO[bytes]]:
-    """A file that takes its place when the block ends well, readable by its owner alone."""
+    """A file that appears at `path` only if the block raises nothing. Only its owner can read it."""
     try:
         if replace and os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as stream:  # Such as /dev/stdout, which must stay what it is.
+            with open(path, "wb") as stream:  # A device such as /dev/stdout must not be replaced.
                 yield stream
             return
         target = os.path.realpath(path)
@@ -25,7 +25,7 @@ def atomic_file(path: str | os.PathLike[str], replace: bool = True) -> Iterator[
         try:
             with open(descriptor, "wb") as file:
                 yield file
-            if not replace:  # Claims the name. A hard link would too, but not on every file system.
+            if not replace:  # This fails if the name exists. Not every file system has hard links.
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             os.replace(draft, target)
         finally:

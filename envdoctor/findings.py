@@ -8,7 +8,7 @@ from typing import Any, Iterable, Literal, NamedTuple
 
 from envdoctor.probes.actions import Action
 
-JSON_SCHEMA = 1  # Of all that --json prints. Snapshots have a number of their own.
+JSON_SCHEMA = 1  # The version of everything that --json prints. Snapshots have their own version.
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -51,7 +51,7 @@ class Finding:
     affected: Affected = Affected()  # noqa: RUF009 (it is immutable)
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
-    packages: tuple[str, ...] = ()  # Distributions: those that fail, then those that they do not fit.
+    packages: tuple[str, ...] = ()  # First the distributions that fail, then those that they conflict with.
     files: tuple[str, ...] = ()  # The libraries and models involved. An absent library has only its name.
     failed_step: Action | None = None  # The step of a live probe that showed it.
     is_detail: bool = False  # A note that only --verbose and JSON show.
@@ -84,7 +84,7 @@ def finding(
     packages: Iterable[str | None] = (),
     files: Iterable[str | None] = (),
 ) -> Finding:
-    """Sorts `parts` by their type: what is affected, lines of evidence, and fixes. Empty ones are left out."""
+    """Makes a finding. Each of `parts` goes by its type to `affected`, `evidence` or `fixes`, unless it is empty."""
     return Finding(
         fault,
         severity,

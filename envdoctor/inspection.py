@@ -1,4 +1,4 @@
-"""Examines single files: libraries as dlopen from Python would meet them, and engines by their headers."""
+"""Examines single files: libraries as Python's dlopen would load them, and engines by their headers."""
 
 from __future__ import annotations
 
@@ -40,8 +40,8 @@ def _is_onnx(path: str) -> bool:
         return False
     with open(path, "rb") as file:
         start = file.read(4)
-    is_named_so = path.lower().endswith(".onnx") and start != b"\x7fELF"
-    return bool(is_named_so or _ONNX_START.match(start)) and not identify(path)["engine"]
+    has_onnx_name = path.lower().endswith(".onnx") and start != b"\x7fELF"
+    return bool(has_onnx_name or _ONNX_START.match(start)) and not identify(path)["engine"]
 
 
 def _is_engine(path: str) -> bool:

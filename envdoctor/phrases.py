@@ -33,6 +33,6 @@ def memory(size: int) -> str:
 
 
 def last_lines(text: str, count: int = 6, width: int = 300) -> list[str]:
-    """Without the stack that Python prints at a crash, which would crowd out what came before."""
+    """The last lines of a text. Python's stack dump after a crash is left out, as it would hide the error."""
     lines = (line.rstrip() for line in text.splitlines() if not line.lstrip().startswith(_STACK))
     return [line[:width] for line in lines if line][-count:]

@@ -60,7 +60,7 @@ def check(python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
 
 
 def require(*backends: str, python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
-    """Like `check`, and raises UnusableError, which holds the findings, unless each backend is usable."""
+    """Returns the report as `check` does, but raises UnusableError unless each backend is usable."""
     if not backends:
         raise InputError("require() takes at least one backend")
     keywords["require"] = backends
@@ -75,11 +75,11 @@ def require(*backends: str, python: Path | None = None, **keywords: Unpack[Keywo
 
 
 def examine(options: Options, progress: Progress = no_progress) -> Report:
-    def meanwhile(activities: Sequence[str]) -> None:
-        import_module("envdoctor.api.report")  # While the probes work, this import costs no time.
+    def on_progress(activities: Sequence[str]) -> None:
+        import_module("envdoctor.api.report")  # We are waiting for the probes, so this import is free.
         progress(activities)
 
-    snapshot = take_snapshot(options, meanwhile)
+    snapshot = take_snapshot(options, on_progress)
     from envdoctor.api.report import Report
 
     report = Report.of(snapshot)
@@ -97,10 +97,10 @@ def _field(name: str, value: object) -> object:
 
 
 def _variables_of_this_process() -> dict[str, str]:
-    """glibc reads its variables once, so what the program has since put in os.environ does not help it."""
+    """This process's variables. The loader's have their values from start-up, as glibc reads them only then."""
     entries = (entry.partition("=") for entry in read_text("/proc/self/environ").split("\0"))
     at_start = {name: value for name, _, value in entries}
-    if "PATH" not in at_start:  # setproctitle writes over them.
+    if "PATH" not in at_start:  # setproctitle has overwritten /proc/self/environ.
         return dict(os.environ)
     others = {name: value for name, value in os.environ.items() if name not in _LOADER_VARIABLES}
     return {**others, **{name: at_start[name] for name in _LOADER_VARIABLES if name in at_start}}

@@ -16,13 +16,13 @@ class Report(report.Report):
     secrets: Mapping[str, str] = {}  # The variables that were set in an image.
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the snapshot, scrubbed, which `check(snapshot=path)` judges again on any machine."""
+        """Writes the scrubbed snapshot. `check(snapshot=path)` can judge it again on any machine."""
         from envdoctor.snapshot.files import save_snapshot
 
         save_snapshot(self.scrubbed_snapshot(), path)
 
     def to_markdown(self) -> str:
-        """Scrubbed, to paste into a bug report."""
+        """The report as scrubbed Markdown, to paste into a bug report."""
         from envdoctor.render.markdown import as_markdown
 
         return as_markdown(Report.of(self.scrubbed_snapshot()))

@@ -16,7 +16,7 @@ from envdoctor.text import printable
 
 
 def members_of(report: Report) -> Iterator[tuple[str, bytes]]:
-    """The report is a scrubbed one, so all that is made from it is scrubbed too."""
+    """The name and contents of each file. The report must already be scrubbed."""
     snapshot = report.snapshot
     yield SNAPSHOT_MEMBER, encode_snapshot(snapshot)
     yield "findings.json", as_json(report.to_dict())

@@ -18,11 +18,11 @@ KEPT_START = 1 << 30
 KEPT_END = 16 << 20
 LONGEST_LINE = 16 << 20
 _BLOCK = 1 << 18
-_LONGEST_ENTRY = 4 << 10  # A name, and its values on the lines after it.
-# Colour codes, and the zeros in a log that was truncated while open, would make a text look binary.
+_LONGEST_ENTRY = 4 << 10  # The size of a secret's name together with its values on the next lines.
+# Colour codes would make a text look binary. So would the zeros in a log that was truncated while open.
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;]{0,40}m|\0\0(?:\0{14}){1,9999}")
 _MOST_NOISE = 0.9  # On charset-normalizer's scale, where compressed data and weights are above 1.
-# UTF-16 needs its byte order mark, and the others agree on ASCII. So a wrong choice hides no secret.
+# A wrong guess hides no secret: UTF-16 is chosen only with a byte order mark, and the others agree on ASCII.
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp932", "cp949", "cp1251", "cp1252", "cp866"]
 
 
@@ -60,7 +60,7 @@ def copy_log(source: IO[bytes], name: str, target: IO[bytes], scrubber: Scrubber
 
 
 def _whole_lines(texts: Iterable[str], lost: Counter[str]) -> Iterator[str]:
-    """Blocks whose ends cut through no secret."""
+    """Regroups the text into blocks of whole lines, so that no secret is split between two blocks."""
     pending, skipping = "", False
     for text in texts:
         pending += text
@@ -88,7 +88,7 @@ def _after_last_line(text: str, end: int) -> int:
 
 
 def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
-    byte_order_mark = b""  # A log has it once, and each block is decoded alone.
+    byte_order_mark = b""  # Only the first block has it, so it is added to the later ones.
     while block := _read(source, name):
         # A UTF-16 log that was cut short may end in half a character, which must not spoil the rest.
         end = len(block) - 1 if len(block) % 2 and block[-1:].isascii() else len(block)
@@ -105,7 +105,7 @@ def _decoded(source: IO[bytes], name: str, lost: Counter[str]) -> Iterator[str]:
 
 
 def _read(source: IO[bytes], name: str) -> bytes:
-    """A block that cuts no character in two: it has an even length, and ends in a space, a newline or the like."""
+    """The next block. So that no character is split, it has an even length and ends in a byte such as a space."""
     try:
         block = bytearray(source.read(_BLOCK))
         while block and block[-1] >= ord("0") and len(block) < 2 * _BLOCK and (more := source.read(2)):

@@ -1,6 +1,6 @@
 """Stand-alone scripts for the smoke tests that failed, to attach to an upstream report.
 
-A snapshot may be a stranger's, so it only chooses among known smoke tests. Every byte comes from shipped files.
+A snapshot is untrusted, so it only selects among known smoke tests. All content comes from envdoctor's files.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ if __name__ == "__main__":
 
 
 def repro_files(report: Report) -> dict[str, bytes]:
-    """By relative name. A failure that follows from a fault of the environment is nothing to report upstream."""
+    """The files, by relative path. Failures with a known cause in the environment get no script."""
     files = {}
     for finding in report.findings:
         test = finding.failed_step

@@ -56,9 +56,9 @@ def write_bundle(
     replace: bool = False,
     variables: Mapping[str, str] | None = None,
 ) -> Bundle:
-    """Bad paths are refused before `check` is called. If it fails, the logs are bundled alone.
+    """Writes the zip. Bad paths are refused before `check` is called. If `check` fails, only the logs go in.
 
-    `variables` are those given to an image, whose secrets must go from the logs in that case too.
+    `variables` are the ones set in an image. Their secrets are scrubbed from the logs even if `check` fails.
     """
     path = path or _numbered(time.strftime("envdoctor-%Y%m%d-%H%M%S"), ".zip", os.path.lexists)
     if path == "-":

@@ -1,1 +1,1 @@
-"""What is known beforehand: faults, backends and compatibility tables."""
+"""Fixed knowledge: faults, packages, log messages and compatibility tables."""

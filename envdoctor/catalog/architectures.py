@@ -32,7 +32,7 @@ _GENERATIONS = (
 def runs_on(target: str, sm: int, cuda: Version = ()) -> bool:
     """Whether a cubin ("sm_90a") or PTX ("compute_100f") can run on a GPU.
 
-    `cuda`, the toolkit that built the code, matters on Jetson Orin alone.
+    `cuda` is the toolkit that built the code. It matters only on Jetson Orin.
     """
     match = _TARGET.fullmatch(target)
     if not match:
@@ -48,7 +48,7 @@ def runs_on(target: str, sm: int, cuda: Version = ()) -> bool:
 
 
 def coverage(targets: Iterable[str], sm: int, cuda: Version = ()) -> Coverage:
-    """The best that one set of targets offers a GPU."""
+    """Whether a set of targets has native code for a GPU, only PTX for it, or nothing."""
     usable = [target for target in targets if runs_on(target, sm, cuda)]
     if any(target.startswith("sm_") for target in usable):
         return "native"
@@ -56,7 +56,7 @@ def coverage(targets: Iterable[str], sm: int, cuda: Version = ()) -> Coverage:
 
 
 def generation(sm: int) -> str:
-    """Such as "Ampere". SM numbers are no timeline: 107 is newer than 121."""
+    """The architecture's name, such as "Ampere". A higher SM is not always newer: 107 came after 121."""
     if sm > max(known_sms()):
         return "unknown"
     return "Rubin" if sm == _RUBIN else next(name for first, name in _GENERATIONS if sm >= first)
@@ -69,7 +69,7 @@ def known_sms() -> frozenset[int]:
 
 
 def toolkit(cuda: Version) -> tables.ToolkitRow | None:
-    """A toolkit's min_sm, max_sm, max_gcc and max_ptx_isa, or None outside the table."""
+    """The table's row for a CUDA toolkit, or None if it has none."""
     return next((row for row in tables.toolkits() if row.cuda == cuda[:2]), None)
 
 
@@ -90,7 +90,7 @@ def toolkit_compiles_for(cuda: Version, sm: int) -> bool | None:
 
 @lru_cache(maxsize=None)
 def cuda_min_sm(cuda: Version) -> int | None:
-    """The oldest GPU that a CUDA major's libraries run on. Later releases never bring one back."""
+    """The oldest SM that the libraries of a CUDA major run on. Later releases never restore a dropped SM."""
     rows = [row for row in tables.toolkits() if row.cuda[:1] <= cuda[:1]]
     return rows[-1].min_sm if rows else None
 

@@ -14,8 +14,8 @@ from envdoctor.catalog.gpus import Gpu
 from envdoctor.errors import InputError
 from envdoctor.versions import Version, parse_version
 
+# With "forward-compat" the runtime works only if a cuda-compat package is installed and loaded.
 Verdict = Literal["native", "minor-version", "forward-compat", "too-old", "unknown"]
-"""With "forward-compat" the runtime works only if a cuda-compat package is installed and loaded."""
 
 _DRIVER = re.compile(r"[rv]?([0-9]{3}(?:\.[0-9]{1,4}){0,2})(?:\.x|\.\*|-open|-server)*", re.IGNORECASE)
 _FIRST_MINOR_COMPATIBLE_MAJOR = 11
@@ -33,7 +33,7 @@ def parse_driver(text: str) -> Version:
 
 
 def driver_text(driver: Version) -> str:
-    """As NVIDIA writes it: 535.104.05."""
+    """The version as NVIDIA writes it: 535.104.05."""
     return ".".join(f"{part:02}" for part in driver)
 
 
@@ -65,7 +65,7 @@ def minimum_driver(cuda: Version) -> str | None:
 def driver_verdict(
     driver: Version, cuda: Version, gpus: Iterable[Gpu] = (), reported_cuda: Version = ()
 ) -> Verdict:
-    """How a driver stands to a CUDA runtime. `reported_cuda`, the driver's own word, beats the table."""
+    """Whether and how a driver runs a CUDA runtime. The driver's own `reported_cuda` overrides the table."""
     if not cuda or not (driver or reported_cuda):
         return "unknown"
     supported = reported_cuda[:2] or driver_cuda(driver)
@@ -85,7 +85,7 @@ def driver_verdict(
 
 @lru_cache(maxsize=None)
 def _oldest_forward_compatible_branch(cuda: Version) -> int:
-    """As NVIDIA's own images list it. A later CUDA never goes back to an older branch."""
+    """The oldest branch that NVIDIA's images accept for this CUDA. A later CUDA never accepts an older one."""
     rows = tables.read_table("require_cuda", os.path.dirname(images.__file__))
     earlier = (row for row in rows if parse_version(row["cuda"]) <= (*cuda, 0)[:2])
     return max((min(map(int, row["older_branches"].split())) for row in earlier), default=0)

@@ -34,7 +34,7 @@ def parse_gpu(text: str) -> Gpu:
     """The GPU that a name or a compute capability stands for."""
     capability = _CAPABILITY.fullmatch(text.strip().lower())
     sm = int(capability[1] + capability[2]) if capability else None
-    # A capability newer than the tables is taken at its word, unless it could be a model number.
+    # A capability that is newer than the tables is accepted, unless it could be a model number.
     if sm and (sm in known_sms() or (sm > max(known_sms()) and not text.strip().isdigit())):
         return Gpu(f"sm_{sm}", sm, "jetson" if sm in JETSON_SMS else "unknown")
 
@@ -49,7 +49,7 @@ def parse_gpu(text: str) -> Gpu:
 
 
 def identify(name: str, sm: int) -> Gpu:
-    """A GPU that is present: its name and capability are facts, and only its kind is looked up."""
+    """A GPU of this machine. Its name and capability are already known, so only its kind is looked up."""
     if sm in JETSON_SMS:
         return Gpu(name, sm, "jetson")
     if re.search("geforce|titan", name, re.IGNORECASE):
@@ -63,19 +63,19 @@ def _words(name: str) -> list[str]:
     return [word for word in re.findall("[a-z]+|[0-9]+", plain) if word not in _BRANDS]
 
 
-def _holds(whole: list[str], part: list[str]) -> bool:
+def _contains(whole: list[str], part: list[str]) -> bool:
     return f" {' '.join(part)} " in f" {' '.join(whole)} "
 
 
 def _matches(text: str) -> list[tables.GpuRow]:
-    """The row of that very name, else the rows that it abbreviates, else the longest name within it."""
+    """The rows with exactly this name, or else with a name that contains it, or else the longest name in it."""
     typed = _words(text)
     if not typed:
         return []
     named = [(row, _words(row.name)) for row in tables.gpus()]
     exact = [row for row, name in named if "".join(name) == "".join(typed)]
-    longer = [row for row, name in named if _holds(name, typed)]
-    within = [(len(name), row) for row, name in named if _holds(typed, name)]
+    longer = [row for row, name in named if _contains(name, typed)]
+    within = [(len(name), row) for row, name in named if _contains(typed, name)]
     return exact or longer or [row for length, row in within if length == max(within)[0]]
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from envdoctor.catalog import tables
 
-TORCH_INDEXES = "https://download.pytorch.org/whl/"  # Then the build, such as cu126 or cpu.
+TORCH_INDEXES = "https://download.pytorch.org/whl/"  # The name of the build follows, such as cu126 or cpu.
 _FIRST_CUDA_SPLIT_ON_CONDA = 12
 
 
@@ -17,8 +17,8 @@ def cuda_majors_of(soname: str) -> tuple[int, ...]:
 
 
 def cuda_major_of(soname: str) -> int | None:
-    """The CUDA major that a soname gives away, or None where several share it, as with libcudnn.so.9."""
-    # CUDA 10 has no wheels, so a name that it shares with 11 alone, libcufft.so.10, nearly always means 11.
+    """The CUDA major that a soname belongs to, or None if several share it, as with libcudnn.so.9."""
+    # CUDA 10 has no wheels, so a name that only 10 and 11 share, libcufft.so.10, nearly always means 11.
     majors = cuda_majors_of(soname)
     return majors[-1] if len(majors) == 1 or majors == (10, 11) else None
 

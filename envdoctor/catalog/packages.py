@@ -10,7 +10,7 @@ from envdoctor.errors import unknown_name
 class Backend(NamedTuple):
     name: str
     needs: tuple[str, ...] = ()  # Whatever breaks these backends breaks it too.
-    installs: tuple[str, ...] = ()  # The requirements that give it. By default, its package's distribution.
+    installs: tuple[str, ...] = ()  # The requirements to install. By default, the package's distribution.
     runs_models: bool = False
     package: str = ""  # Filled in from the entry that lists it.
 
@@ -18,11 +18,12 @@ class Backend(NamedTuple):
 class Package(NamedTuple):
     module: str
     title: str
-    distribution: str  # Of its GPU build.
+    distribution: str  # The name under which pip installs its GPU build.
     backends: tuple[Backend, ...] = ()
     built_for_torch: bool = False  # Whether each release is compiled for one release of torch.
-    borrows_libraries: bool = True  # If not, its import need not wait for the survey.
-    cache_variables: tuple[str, ...] = ()  # They say where it writes when it runs.
+    # Whether it may use another package's libraries, so its probe waits for the survey.
+    borrows_libraries: bool = True
+    cache_variables: tuple[str, ...] = ()  # The variables that choose where it writes its caches.
     conda: str = ""  # Its GPU build on conda-forge.
     has_tables: bool = False  # Whether the resolver's tables list its releases.
     parts: tuple[str, ...] = ()  # Distributions that have the CUDA major, {}, in their names.

@@ -1,4 +1,4 @@
-"""What the name of a symbol, or of a symbol version, gives away."""
+"""What can be learned from the name of a symbol or of a symbol version."""
 
 from __future__ import annotations
 

@@ -40,7 +40,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 def _table(name: str, kind: type[Row]) -> Callable[[], tuple[Row, ...]]:
-    """Each field of the row comes from the column of its name, parsed as its annotation says."""
+    """A function that reads the table once. Each field is parsed from its column, as its annotation says."""
 
     @lru_cache(maxsize=None)
     def rows() -> tuple[Row, ...]:
@@ -56,8 +56,7 @@ class DriverRow(NamedTuple):
     cuda: Version
     bundled_driver: Version
     branch: int
-    min_driver: str
-    """The oldest driver that runs this CUDA, through minor-version compatibility."""
+    min_driver: str  # The oldest driver that runs this CUDA, through minor-version compatibility.
 
 
 class ToolkitRow(NamedTuple):
@@ -78,13 +77,11 @@ class GpuRow(NamedTuple):
 
 
 class LibraryRow(NamedTuple):
-    sonames: tuple[str, ...]
-    """Shell patterns, with the first number of the version only."""
+    sonames: tuple[str, ...]  # Shell patterns, with the first number of the version only.
     cuda_major: int
     wheel: str
     conda: str
-    releases: tuple[str, ...]
-    """Releases of the wheel to pin, oldest first."""
+    releases: tuple[str, ...]  # Releases of the wheel to pin, oldest first.
 
 
 class CudaErrorRow(NamedTuple):
@@ -126,8 +123,7 @@ class TensorRTRow(NamedTuple):
     version: Version
     cuda_majors: tuple[int, ...]
     recommended_cuda: Version
-    cudnn: Version
-    """Empty where cuDNN is optional."""
+    cudnn: Version  # Empty where cuDNN is optional.
     min_sm: int | None
     max_onnx_opset: int | None
 
@@ -141,8 +137,8 @@ class TensorRTApiRow(NamedTuple):
 
 class TensorRTOpRow(NamedTuple):
     op: str
+    # By release: "Y", "N", or "-" where that release's document doesn't list the operator.
     support: dict[Version, str]
-    """By release: "Y", "N", or "-" where that release's document doesn't list the operator."""
     added_in: Version
 
     @property

@@ -35,7 +35,7 @@ class _Commands(click.Group):
                 signal.signal(signal.SIGINT, signal.default_int_handler)
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            if ctx.invoked_subcommand not in ("run", "entrypoint"):  # These stand in for their command.
+            if ctx.invoked_subcommand not in ("run", "entrypoint"):  # These two must end like their command.
                 sys.exit(_INTERRUPTED)
             from envdoctor.launch.process import die_of
 
@@ -51,13 +51,13 @@ class _Commands(click.Group):
         except (click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except Exception:
-            # Python's own status for this is 1, which here would be a verdict.
+            # Python would exit with 1, which for envdoctor means that a fault was found.
             sys.excepthook(*sys.exc_info())
             _fail("this is a bug in envdoctor. Please report it.", EnvdoctorError.exit_status)
 
 
 def _abandon_output() -> None:
-    """Otherwise Python tries the failed write again as it exits, and changes the exit status."""
+    """Points standard output at /dev/null, or Python would retry the failed write at exit and change the status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 

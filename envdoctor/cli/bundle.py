@@ -17,7 +17,7 @@ from envdoctor.collect.options import Options
     multiple=True,
     type=click.Path(readable=False, allow_dash=True),
     metavar="FILE",
-    help="Put this log in, scrubbed and explained. - is standard input. Repeatable.",
+    help="Add this log, scrubbed and explained. Use - for standard input. Repeatable.",
 )
 @option(
     "-o",
@@ -42,7 +42,7 @@ def command(logs: tuple[str, ...], output: str | None, force: bool, as_json: boo
     from envdoctor.bundles.writing import write_bundle
     from envdoctor.render.markdown import bundle_summary
 
-    # A mistyped option is refused now, or it would pass for an environment that can't be examined.
+    # A bad option must fail now. Later it would look like an environment that can't be examined.
     options = options.validated()
     bundle = write_bundle(lambda: run_check(options), bundle_summary, logs, output, force, options.env)
     if as_json:

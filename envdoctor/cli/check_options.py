@@ -44,7 +44,7 @@ _CHECK_OPTIONS = together(
         multiple=True,
         metavar="NAME=VALUE",
         callback=_assignments,
-        help="Set this in the image. Repeatable.",
+        help="Set this variable in the image. Repeatable.",
     ),
     option("--pull", is_flag=True, help="Pull the image if it is not here."),
     option("--from", "snapshot", metavar="FILE", type=click.Path(), help="Judge a saved snapshot or bundle."),
@@ -105,7 +105,7 @@ _CHECK_OPTIONS = together(
 
 
 def check_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command its check's options as one argument, `options`."""
+    """Adds the options of `check` to a command, which receives them as one argument, `options`."""
 
     @wraps(command)
     def with_options(**given: Any) -> None:

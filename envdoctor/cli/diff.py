@@ -15,10 +15,10 @@ from envdoctor.errors import InputError
 @option("-v", "--verbose", is_flag=True, help="Show every difference, and every file's name.")
 @json_option
 def command(paths: tuple[str, ...], verbose: bool, as_json: bool) -> None:
-    """Show what differs between machines, the likely culprits first.
+    """Show what differs between machines, with the likely causes first.
 
-    Given many, or a folder of them, it groups the same ones and shows the odd ones.
-    Exits with 0 whatever differs, and with 2 if a file could not be read.
+    With many snapshots, or a folder of them, it groups identical machines and shows how the groups differ.
+    Exits with 0 even if they differ, and with 2 if a file could not be read.
 
     \b
     Examples:

@@ -36,9 +36,9 @@ def command(
     options: Options,
     bad_setting: str | None = None,
 ) -> None:
-    """Guard a container's start: do the quick check, then become the command.
+    """Do the quick check at a container's start, then replace this process with the command.
 
-    It is silent when all is well, and otherwise warns on standard error and goes on. Only --require, --import,
+    It is silent when all is well, and otherwise warns on standard error and continues. Only --require, --import,
     --model and --plugin make it stop. Here --timeout is 30 by default.
 
     \b

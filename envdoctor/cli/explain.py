@@ -51,7 +51,7 @@ def command(source: str | None, check: bool, python: str | None, as_json: bool) 
 
 
 def _names_a_fault(source: str) -> bool:
-    """A file wins, and a name such as tensorrt.log is a file even when it is missing."""
+    """Whether the argument is a fault id. An existing file is not, and neither is a name such as tensorrt.log."""
     from envdoctor.catalog.faults import FAULTS
 
     match = re.fullmatch(r"([a-z]+)\.(?!(?:log|txt|out|err)$)[a-z0-9_-]+", source.lower())

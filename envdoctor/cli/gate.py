@@ -22,7 +22,7 @@ _SECONDS_AFTER_CRASH = 30
 
 
 def guard(command: Sequence[str], options: Options, bad_setting: str | None) -> Outcome:
-    """Checks, and says on standard error what is wrong."""
+    """Checks the command's environment, reports faults on standard error, and returns whether to stop."""
     if bad_setting:
         outcome = not_checked(InputError(bad_setting))
     else:
@@ -68,7 +68,7 @@ def _check(target: Target | None, options: Options) -> Report:
         save = options.save and os.path.abspath(options.save)
         options = options._replace(python=target.python, variables=target.variables, save=save)
         os.chdir(target.folder)
-    # The hook is silent as a rule, and then need not import the renderers.
+    # The hook usually prints nothing, so it avoids the slow import of the renderers.
     return examine(options) if options.quick else run_check(options)
 
 

@@ -38,7 +38,7 @@ def report_death(command: Sequence[str], ending: Ending, before: Outcome, option
     explanation = scanner.finish()
     if last_line in (explanation.own_error or ""):
         explanation = replace(explanation, own_error=None)
-    with suppress(OSError):  # If standard error is closed, the command's status still stands.
+    with suppress(OSError):  # A closed standard error must not change the command's exit status.
         console = open_console(stderr=True)
         console.print("" if ending.ends_a_line else "\n")
         console.print(styled(last_line, "bold red"))
@@ -55,7 +55,7 @@ def report_death(command: Sequence[str], ending: Ending, before: Outcome, option
 
 
 def _python_that_ran(command: Sequence[str], ending: Ending, before: Outcome) -> Target | None:
-    """A very short job ends before its Python is seen. Then the command line has to tell, with no guess."""
+    """The Python that the command ran. If the job ended too soon to see it, the command line must show it."""
     if ending.tree and ending.tree.python:
         return ending.tree.python
     with suppress(EnvdoctorError):

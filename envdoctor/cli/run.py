@@ -50,7 +50,7 @@ def command(
 
 
 def _skips_the_check(options: Options) -> bool:
-    """Whether --no-check holds. An option beats a variable, and between two variables the check runs."""
+    """Whether --no-check applies. An option overrides a variable. If two variables conflict, the check runs."""
 
     def is_typed(name: str) -> bool:
         return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE

@@ -11,7 +11,7 @@ from envdoctor.errors import EnvdoctorError
 
 
 class WrappingCommand(click.Command):
-    """Its options end where the wrapped command begins.
+    """A command whose options end where the wrapped command begins.
 
     A bad ENVDOCTOR_* variable is not a usage error here. It is ignored, and described in `bad_setting`.
     """

@@ -33,7 +33,10 @@ def no_progress(activities: Sequence[str]) -> None:
 
 
 def collect(options: Options, progress: Progress) -> Snapshot:
-    """`progress` is first called once the slowest probes run, so what it imports then costs no time."""
+    """The snapshot of an interpreter.
+
+    `progress` is first called after the slowest probes have started, so its imports don't delay them.
+    """
     python, timeout = find_python(options.python), options.timeout or DEFAULT_TIMEOUT
     live = not options.quick
     use_gpu = live and not options.gpus and not options.driver
@@ -101,7 +104,7 @@ def pynvml_path() -> str | None:
 
 
 def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
-    """The probes that can start, given what the survey has told so far."""
+    """The probes that can start, given the survey's results so far."""
     for name in facts.get("present", ()):
         if not PACKAGES[name].borrows_libraries:
             yield Job(name, f"backends.{name}", {})
@@ -120,7 +123,7 @@ def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
 
 
 def _needs_import_test(companion: Package, survey: Survey) -> bool:
-    """Whether a companion of torch links cleanly with a release that it is not made for."""
+    """Whether a companion of torch may be for another release, although its libraries show no link error."""
     if "torch" not in survey["packages"] or any(load["problems"] for load in companion["loads"]):
         return False
     pinned = first_group(r"^torch ?\(?==(\d+\.\d+\.)", "\n".join(companion["requires"]))

@@ -12,13 +12,13 @@ _NAMES = ("python", "python3")
 
 
 def python_on_path(search_path: str | None = None) -> str | None:
-    """The one that a shell would run. Python 2, which is still `python` on some old systems, does not count."""
+    """The Python that a shell would run. Python 2, which is `python` on some old systems, does not count."""
     found = filter(None, (shutil.which(name, path=search_path) for name in _NAMES))
     return next((os.path.abspath(path) for path in found if "python2" not in os.path.realpath(path)), None)
 
 
 def find_python(given: str | os.PathLike[str] | None) -> str:
-    """An executable, a name on PATH or an environment's folder. By default, what the shell would run."""
+    """The interpreter's path, from an executable, a name on PATH or an environment's folder."""
     if sys.platform != "linux":
         raise EnvdoctorError(
             f"examining an environment needs Linux, and this is {sys.platform}. "
@@ -37,7 +37,7 @@ def find_python(given: str | os.PathLike[str] | None) -> str:
     except OSError as error:
         raise InputError(f"--python {name}: {error.strerror}") from None
     candidates = [os.path.join(name, folder, each) for folder in ("bin", "") for each in _NAMES]
-    # Symlinks stay: a virtual environment's Python is one.
+    # Symlinks are not resolved, because a virtual environment's Python is a symlink.
     path = next(filter(shutil.which, [os.path.abspath(each) for each in (name, *candidates)]), None)
     if path is None:
         cause = "this folder has no bin/python that can be run" if os.path.isdir(name) else "it can't be run"

@@ -31,7 +31,7 @@ class Job(NamedTuple):
     probe: str  # A module of envdoctor.probes.
     arguments: dict[str, Any]
     runs_backend: bool = True
-    python: str | None = None  # In place of the examined one.
+    python: str | None = None  # An interpreter to use in place of the examined one.
 
 
 class _Child:
@@ -50,7 +50,7 @@ class _Child:
         self.deadline = time.monotonic() + timeout
         self.has_gpu = False
         self.replies, writer = os.pipe()
-        # If the doctor's own standard streams are closed, the pipe gets one of their numbers.
+        # If envdoctor's own standard streams are closed, the pipe gets one of their numbers.
         channel = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, 3)
         os.close(writer)
         self.output, output = os.pipe()
@@ -98,7 +98,7 @@ class _Child:
         return True
 
     def end(self) -> int | None:
-        """The supervisor ends what the probe started, and removes its files."""
+        """Ends the probe and returns its status. SIGTERM lets its supervisor end its children and remove its files."""
         if not self.transcript.ended:
             self.signal(signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
@@ -117,7 +117,7 @@ class _Child:
 
 
 class Pool:
-    """Use it in a `with` block: leaving the block in any way ends every probe."""
+    """The running probes. Use it in a `with` block: leaving the block in any way ends them all."""
 
     def __init__(self, python: str, variables: Mapping[str, str], timeout: float, use_gpu: bool) -> None:
         self._settings = (python, variables, timeout, use_gpu)
@@ -176,7 +176,7 @@ class Pool:
             yield
 
     def _give_turns(self) -> None:
-        """A turn lasts until the process ends, and has a deadline of its own."""
+        """Lets waiting probes use the GPUs. A probe's turn lasts until it ends, and has its own deadline."""
         for child in [each for each in self._children if each.transcript.waits and not each.has_gpu]:
             child.deadline = math.inf
             if self.sharing and not (self.sharing.in_turn and any(each.has_gpu for each in self._children)):

@@ -16,7 +16,7 @@ _LONGEST_TIMEOUT = 24 * 3600
 class Options(NamedTuple):
     # What to examine.
     python: str | None = None  # By default, the one on PATH.
-    variables: Mapping[str, str] | None = None  # Those of the job. By default, this process's.
+    variables: Mapping[str, str] | None = None  # The job's variables. By default, this process's.
     image: str | None = None
     env: Mapping[str, str] = {}  # Set in the image.
     pull: bool = False
@@ -86,7 +86,7 @@ class Options(NamedTuple):
 
 
 def _check_against_catalog(options: Options) -> None:
-    """Each part of the catalog is imported only if an option needs it."""
+    """Refuses unknown names. For speed, each part of the catalog is imported only if an option needs it."""
     for name in options.require:
         from envdoctor.catalog.packages import backend
 
@@ -107,7 +107,7 @@ def _check_against_catalog(options: Options) -> None:
 
 def _names(option: str, values: Sequence[str]) -> list[str]:
     names = list(filter(None, (name.strip() for value in values for name in value.split(","))))
-    if values and not names:  # As from a shell variable that is not set. Skipping it would pass the check.
+    if values and not names:  # An unset shell variable does this. To ignore it would pass the check.
         raise InputError(f"{option} is empty")
     return list(dict.fromkeys(names))
 

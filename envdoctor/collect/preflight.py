@@ -1,4 +1,4 @@
-"""Runs the probes for --model and --plugin: the reader beside the survey, and then the runtimes."""
+"""Runs the probes for --model and --plugin: first the one that reads the files, then the runtimes."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ class ModelProbes:
 
     def start_reader(self, pool: Pool) -> None:
         self._write_tasks({})
-        # A folder of models named onnx passes for a package, but has no origin.
+        # A folder of models named onnx looks like a package, but has no origin.
         own = find_spec("onnx")
         python = sys.executable if own and own.origin else None
         pool.start(Job(_READER, "model.reader", {"tasks": self._tasks}, python=python))
 
     def start_runtimes(self, pool: Pool, arguments: Mapping[str, dict[str, Any]]) -> None:
-        """`arguments` are those of each installed package's own probe.
+        """Loads the models in each runtime that passed its first smoke test.
 
-        Only a runtime that passed its first smoke test loads the models.
+        `arguments` has, for each installed package, the arguments of its own probe.
         """
         self._write_tasks(_by_action(pool.transcripts[_READER]))
         for package in _RUNTIMES.keys() & arguments.keys():
@@ -53,7 +53,7 @@ class ModelProbes:
             pool.start(Job(_RUNTIMES[package], f"model.{package}", {**arguments[package], **more}))
 
     def take_answers(self, pool: Pool) -> Preflight:
-        """Takes its transcripts out of the pool: these steps judge a model, and not a backend."""
+        """The results. Their transcripts leave the pool, because they are about models and not about backends."""
         models = self._read(_by_action(pool.transcripts.pop(_READER)))
         taken: dict[Action, Step] = {}
         for probe in _RUNTIMES.values():
@@ -129,7 +129,7 @@ def _trial(step: Step, result: Mapping[str, Any] | None) -> Trial:
 
 
 def _package_of(plugin: str) -> str:
-    """Whose plugin it is, told without loading it: ONNX Runtime's must export this name."""
+    """The package that a plugin is for. A plugin for ONNX Runtime must export RegisterCustomOps."""
     if not os.path.getsize(plugin):
         return "tensorrt"
     with open(plugin, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:

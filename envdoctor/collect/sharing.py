@@ -13,11 +13,11 @@ _ROOM_FOR_ALL_PROBES = 8 << 30
 class Sharing(NamedTuple):
     variables: dict[str, str]  # Set in a probe before it first touches a GPU.
     in_turn: bool
-    gpu_count: int  # Those that a probe then sees.
+    gpu_count: int  # How many GPUs a probe sees with these variables.
 
 
 def share(cuda: Cuda | None, nvml: Nvml | None) -> Sharing:
-    """Taken GPUs are left alone while another is free. Probes take turns where they would crowd each other out."""
+    """Chooses the GPUs for the probes, free ones if possible. Probes take turns if there isn't room for all."""
     devices = visible_devices(cuda, nvml)
     used = [device for device in devices if not is_taken(device)] or devices
     hide = len(used) < len(devices) and all(device["mig_instances"] is None for device in used)

@@ -19,7 +19,7 @@ def take_snapshot(options: Options, progress: Progress = no_progress) -> Snapsho
 
 
 def _reopened(path: str, options: Options) -> Snapshot:
-    """It keeps the criteria that it was made with, unless the options give others."""
+    """A saved snapshot. It keeps the criteria that it was made with, unless the options give others."""
     from envdoctor.snapshot.files import load_snapshot
 
     snapshot = load_snapshot(path)

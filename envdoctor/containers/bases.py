@@ -23,7 +23,7 @@ CUDA = "nvidia/cuda"
 NGC_PYTORCH = "nvcr.io/nvidia/pytorch"
 
 TABLES = os.path.dirname(images.__file__)
-# A tag gives only cuDNN's major. Images from this CUDA on are newer than cuDNN 9.11, and taken to hold it.
+# A tag gives only cuDNN's major. Images from this CUDA on are newer than cuDNN 9.11, so we assume that they have it.
 _FIRST_WITH_CUDNN_9_11 = (12, 9, 2)
 
 
@@ -33,8 +33,7 @@ class Base(NamedTuple):
     cudnn: Version
     tensorrt: str
     torch: str
-    python: Version
-    """The image's own or, where it has none, the one that its distribution installs."""
+    python: Version  # The image's Python. If it has none, the one that its Linux distribution installs.
     glibc: Version
     has_python: bool
     tag_evidence: str
@@ -46,12 +45,12 @@ class Base(NamedTuple):
 
     @property
     def require_cuda(self) -> str:
-        """Its NVIDIA_REQUIRE_CUDA. NGC's images ask only for CUDA 9, and the others set none."""
+        """The image's NVIDIA_REQUIRE_CUDA. NGC's images ask only for CUDA 9, and other publishers set none."""
         return _require_cuda(dotted(self.cuda[:2])) if self.family == CUDA else ""
 
     @property
     def entrypoint(self) -> list[str]:
-        """As its publisher's Dockerfiles set it. Where the image is at hand, the engine is asked instead."""
+        """The entrypoint in the publisher's Dockerfile. It is used only if the engine can't be asked."""
         is_nvidias = self.family in (NGC_TENSORRT, NGC_PYTORCH, CUDA) and "-base-" not in self.image
         return ["/opt/nvidia/nvidia_entrypoint.sh"] if is_nvidias else []
 
@@ -95,7 +94,7 @@ class Base(NamedTuple):
 
 @lru_cache(maxsize=None)
 def bases() -> tuple[Base, ...]:
-    """Newest first within each family. Images whose contents are unknown are left out."""
+    """The base images, newest first within each family. Those with unknown contents are left out."""
     distros = {f"{row.distro} {row.version}": row for row in tables.distros()}
     known = [
         Base(
@@ -132,7 +131,7 @@ def _vendor_build(package: str, version: str, cuda: Version) -> Build:
 
 @lru_cache(maxsize=None)
 def _require_cuda(cuda: str) -> str:
-    """Where the exceptions for older drivers aren't on record, none is counted on."""
+    """NVIDIA_REQUIRE_CUDA for a CUDA. It allows older drivers only if the table lists them."""
     alternatives = [f"cuda>={cuda}"]
     for row in tables.read_table("require_cuda", TABLES):
         if row["cuda"] == cuda:

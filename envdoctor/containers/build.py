@@ -33,7 +33,7 @@ def build_image(
     log: Callable[[str], None],
     pulling: Progress,
 ) -> str:
-    """The id of a new image without a name. The context is kept if it has a `folder`."""
+    """Builds an image without a name, and returns its id. The build context is kept if `folder` is given."""
     if sources.private:
         raise InputError(
             f"{sources.private[0]} needs a password, and the Docker SDK's builder would keep it in the image.\n"
@@ -53,7 +53,10 @@ def build_image(
 
 
 def check_and_tag(options: Options, tag: str, platform: Platform, progress: Progress) -> Report:
-    """`options` name the image and the hardware that the user gave. `platform` is what the pins were chosen for."""
+    """Checks the new image, and tags it if it passes.
+
+    `options` name the image and the hardware that the user gave. The pins were chosen for `platform`.
+    """
     report = Report.of(take_snapshot(options, progress))
     if platform.gpus and not report.context.hardware.gpus:  # This machine has them, and the engine does not.
         here = Options(

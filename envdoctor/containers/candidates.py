@@ -15,8 +15,7 @@ from envdoctor.versions import dotted
 class Candidate(NamedTuple):
     base: Base
     plan: Plan
-    others: tuple[str, ...]
-    """Requirements that the tables know nothing of, as the user gave them."""
+    others: tuple[str, ...]  # The requirements that are not in the tables, as the user gave them.
     verified: bool
     is_for_jetson: bool
 
@@ -65,10 +64,8 @@ class Candidate(NamedTuple):
 class Recommendation(NamedTuple):
     platform: Platform
     needs: tuple[str, ...]
-    candidates: tuple[Candidate, ...]
-    """Best first: the best of each family of images."""
-    passed_over: tuple[str, ...]
-    """For each family without a candidate, why its newest image won't do."""
+    candidates: tuple[Candidate, ...]  # The best image of each family, best first.
+    passed_over: tuple[str, ...]  # For each family without a candidate, why its newest image does not fit.
     notes: tuple[str, ...]
     conflict: Conflict | None
 

@@ -1,4 +1,4 @@
-"""Writes the folder from which an image is built."""
+"""Writes the build context: the folder from which an image is built."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def refuse_occupied(folder: Path) -> None:
 
 
 def write_context(folder: Path, recipe: Recipe, sources: Sources) -> None:
-    """Writes all of it or nothing, into a new or empty folder."""
+    """Writes the build context into a new or empty folder. After a failure, nothing is left of it."""
     refuse_occupied(folder)
     existed = folder.exists()
     with unwinding_on_termination():

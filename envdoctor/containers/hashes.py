@@ -1,4 +1,4 @@
-"""Requirements with hashes. pip takes all of them or none, so they are installed as written, or refused."""
+"""Requirements with hashes. pip needs hashes for all packages or none, so they are used as written, or refused."""
 
 from __future__ import annotations
 

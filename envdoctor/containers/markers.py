@@ -12,9 +12,9 @@ from envdoctor.versions import Version, dotted
 
 
 def lost_to_markers(requirements: Requirements, python: Version, machine: str) -> list[str]:
-    """The GPU packages and whole files that markers remove on this Python. An image must not lack these.
+    """The GPU packages and whole requirements files that markers exclude on this Python.
 
-    Any other line may be a backport such as tomli, which newer Pythons do not need.
+    An image must have these. Other lines may be backports such as tomli, which newer Pythons do not need.
     """
 
     def applies(lines: list[Requirement], version: Version) -> bool:

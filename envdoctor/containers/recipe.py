@@ -33,8 +33,7 @@ class Recipe(NamedTuple):
     plan: Plan
     request: ImageRequest
     is_recommended: bool = False
-    locked: Sequence[Requirement] = ()
-    """The requirements with their hashes, which replace the plan's pins."""
+    locked: Sequence[Requirement] = ()  # The requirements with their hashes, which replace the plan's pins.
 
     @property
     def packages(self) -> list[str]:
@@ -44,7 +43,7 @@ class Recipe(NamedTuple):
 def make_recipe(
     request: ImageRequest, base: str | None, pull: bool, progress: Callable[[Sequence[str]], None]
 ) -> Recipe | Recommendation:
-    """A recommendation without candidates says why nothing fits."""
+    """The recipe or, if nothing fits, a recommendation that has no candidates and says why."""
     recipe = _on_own_base(request, base, pull, progress) if base else _on_recommended_base(request)
     if isinstance(recipe, Recipe) and request.requirements.has_hashes:
         return recipe._replace(locked=locked_requirements(request.wanted(recipe.python.version), recipe.plan))
@@ -89,7 +88,7 @@ def _on_own_base(
 
 
 def _examine_base(base: str, request: ImageRequest) -> tuple[Python, Platform, dict[str, Installed], bool]:
-    """The last value says that the engine started the base on the very hardware that is wanted."""
+    """The base's Python, platform and packages, and whether it started on exactly the wanted hardware."""
     from envdoctor.collect.image.collector import NoPythonError
     from envdoctor.collect.options import Options
     from envdoctor.collect.sources import take_snapshot

@@ -127,7 +127,7 @@ def _is_allowed(python: Version, request: ImageRequest) -> bool:
 
 
 def _distinct(newest_first: list[Base]) -> list[Base]:
-    """Without the images that differ from a newer one in nothing but CUDA's patch level."""
+    """The images, without those that differ from a newer one only in CUDA's patch level."""
     first: dict[tuple[object, ...], Base] = {}
     for base in newest_first:
         key = base._replace(image="", cuda=base.cuda[:2])
@@ -143,7 +143,7 @@ def _constraints_on(base: Base, request: ImageRequest) -> Constraints:
 
 
 def _is_refused(base: Base, request: ImageRequest) -> bool:
-    """The variable can only refuse: an image that it lets start still has to fit by the rules."""
+    """Whether the image's NVIDIA_REQUIRE_CUDA keeps it from starting on this driver."""
     return bool(request.platform.driver) and not conditions.is_met(base.require_cuda, request.platform)
 
 
@@ -183,7 +183,7 @@ def _caveats(base: Base, pins: tuple[str, ...], builds: list[Build]) -> Iterator
         yield f"no source confirms this image's {listed(fields)}"
     in_wheels = base.family in (SLIM, PYTORCH) or any(pin.startswith("nvidia-") for pin in pins)
     if in_wheels and any(build.package == "onnxruntime-gpu" for build in builds):
-        yield "ONNX Runtime needs the folders of NVIDIA's wheels on LD_LIBRARY_PATH; `image build` sees to that"
+        yield "ONNX Runtime needs the folders of NVIDIA's wheels on LD_LIBRARY_PATH; `image build` adds them"
 
 
 def _why_not(base: Base, request: ImageRequest) -> str:

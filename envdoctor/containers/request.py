@@ -24,8 +24,7 @@ _WITH_ARM_CPU = ("GH200", "GB200", "GB300", "GB10", "DGX Spark")
 
 
 class ImageRequest(NamedTuple):
-    platform: Platform
-    """Its Python is set only when the user insists on one."""
+    platform: Platform  # Its Python is set only by --python-version.
     requirements: Requirements
     near: Mapping[str, Version] = {}
     preferred_python: Version = _USUAL_PYTHON
@@ -63,7 +62,7 @@ class ImageRequest(NamedTuple):
             yield f"left out by their markers, on Linux with Python {dotted(python)}: {', '.join(skipped)}"
 
     def omissions(self, is_locked: bool = False) -> Iterator[str]:
-        """`is_locked` says that the requirements are installed as written, with their hashes."""
+        """Notes on what was left out. `is_locked` means that the requirements are installed with their hashes."""
         superseded = [each.name for each in self.requirements.wanted if self._is_superseded(each.name)]
         if superseded and not is_locked:
             yield f"left out, because the GPU builds take their place: {', '.join(superseded)}"
@@ -84,12 +83,15 @@ class ImageRequest(NamedTuple):
         if not self.wants_gpu:
             yield f"no GPU package is needed so far: --need takes {', '.join(PACKAGES)}"
         if not self.platform.gpus:
-            yield "no GPU was given or found, so any is assumed to do: pass --gpu"
+            yield "no GPU was given or found, so any GPU is assumed to fit: pass --gpu"
         if not self.platform.driver:
             yield "no driver was given or found, so the newest is assumed: pass --driver"
 
     def _is_superseded(self, name: str) -> bool:
-        """Frozen pins of NVIDIA's wheels would contradict ours, and ONNX Runtime's two builds share files."""
+        """Whether the resolver's pins replace this requirement.
+
+        Frozen pins of NVIDIA's wheels would contradict ours, and ONNX Runtime's two builds share files.
+        """
         is_cpu_build = name == "onnxruntime"
         if not is_cpu_build and not _CUDA_WHEEL.match(name):
             return False
@@ -110,9 +112,9 @@ def make_request(
     machine: str | None = None,
     has_base: bool = False,
 ) -> ImageRequest:
-    """From the options of `image recommend`. This machine is examined only for what they leave open.
+    """The request for the options of `image recommend`. This machine is examined only for what they omit.
 
-    A base of the user's own may need nothing more, and then no GPU has to be known.
+    With the user's own base and no GPU package to add, the GPU need not be known.
     """
     given = tuple(dict.fromkeys(map(parse_gpu, gpus)))
     platform = Platform(given, parse_driver(driver) if driver else (), machine=_machine_for(given))
@@ -142,7 +144,7 @@ def _completed(request: ImageRequest, python: str | None, find_needs: bool) -> I
 
     context = Context(take_snapshot(Options(python or python_on_path() or sys.executable, quick=True)))
     found, platform = platform_of(context), request.platform
-    # A named GPU is another machine's, on which the driver here has no bearing.
+    # A GPU from --gpu belongs to another machine, so this machine's driver is irrelevant.
     if not platform.gpus:
         if not found.gpus and not platform.driver:
             raise InputError("no GPU was found here. Name the one to run on: --gpu H100 --driver 580")

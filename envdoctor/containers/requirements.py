@@ -27,15 +27,15 @@ _PIP_OPTION = re.compile(
 class Requirements:
     def __init__(self, texts: Iterable[str] = (), files: Iterable[str] = ()) -> None:
         self.wanted: list[Requirement] = []
+        # The same, by where they come from: --need, or a file with those that it includes.
         self.by_source: dict[str, list[Requirement]] = {}
-        """The same, by where they come from: --need, or a file with those that it includes."""
         self.constraints: list[Requirement] = []
+        # Lines such as --index-url, as written. They can hold credentials: never print or store them.
         self.pip_options: list[str] = []
-        """Lines such as --index-url, as written. They can hold credentials: never print or store them."""
+        # Paths and private addresses, which an image can't install from. Safe to print.
         self.left_out: list[str] = []
-        """Paths and private addresses, which an image can't install from. Safe to print."""
+        # The names of the options for building one package, such as --config-settings.
         self.ignored_options: list[str] = []
-        """The names of the options for building one package, such as --config-settings."""
         self.has_hashes = False
         for text in texts:
             self._add(text.strip(), "--need", self.wanted)
@@ -110,7 +110,7 @@ def _logical_lines(path: str) -> Iterator[tuple[int, str]]:
 
 
 def _anchored(option: re.Match[str], file: str) -> str:
-    """pip looks for a folder of wheels beside the file that names it, before the working folder."""
+    """The option, with --find-links resolved as pip does: beside the requirements file if it exists there."""
     beside = os.path.join(os.path.dirname(file), option[2].strip("'\""))
     is_local = option[1] in ("-f", "--find-links") and os.path.exists(beside)
     return shlex.join([option[1], beside]) if is_local else option[0]
@@ -127,7 +127,7 @@ def _file_name(argument: str, place: str) -> str:
 
 
 def _as_packages(requirement: Requirement) -> list[Requirement]:
-    """A backend's name stands for what has to be installed to get it."""
+    """The requirement itself or, if it names a backend, the packages that provide the backend."""
     backend = BACKENDS.get("torch-cuda" if requirement.name == "pytorch" else requirement.name)
     if backend is None or requirement.url:
         return [requirement]

@@ -18,12 +18,9 @@ _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 class Sources:
     def __init__(self, requirements: Requirements) -> None:
-        self.lines: list[str] = []
-        """For a requirements file that lies beside the folder `wheels`."""
-        self.archives: list[Path] = []
-        """What goes into that folder."""
-        self.private: list[str] = []
-        """The addresses from which a user and password were taken out."""
+        self.lines: list[str] = []  # Options for a requirements file that is beside the folder `wheels`.
+        self.archives: list[Path] = []  # The files to copy into that folder.
+        self.private: list[str] = []  # The addresses from which a user and password were taken out.
         for line in requirements.pip_options:
             words = _words(line)
             self.lines.append(shlex.join(map(self._safe, ["", *words], words)))
@@ -53,7 +50,7 @@ def _words(line: str) -> list[str]:
 
 
 def _archives_in(place: str) -> list[Path]:
-    """Nothing else in the folder is taken: it may be a project's, with its secrets."""
+    """The package archives in a folder. Other files are left out, because they may contain secrets."""
     path = Path(os.path.expanduser(place))
     if not path.exists():
         raise InputError(f"--find-links {place}: no such folder")

@@ -51,7 +51,7 @@ class Comparison:
 
 
 def compare(paths: Iterable[str]) -> Comparison:
-    """One node's bad file does not hide the others. Each group is compared once, so the time is linear."""
+    """Compares each group of machines with the largest. An unreadable file is recorded, and stops nothing."""
     groups: dict[frozenset[object], Group] = {}
     unreadable: dict[str, str] = {}
     for path in _files(paths):

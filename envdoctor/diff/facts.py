@@ -1,4 +1,4 @@
-"""Boils a report down to what can tell two machines apart.
+"""Reduces a report to the facts in which two machines can differ.
 
 What differs between equal machines is left out: times, GPU serial numbers, free memory, the working folder.
 """
@@ -33,7 +33,7 @@ def facts_of(report: Report) -> Facts:
 
 
 def _outcome(report: Report) -> Iterator[_Fact]:
-    for finding in reversed(report.findings):  # Of two with one id, the graver stays.
+    for finding in reversed(report.findings):  # If two findings have the same id, the more severe one stays.
         if finding.severity != "info":
             yield "finding", finding.id, finding.severity
     for name, verdict in report.backends.items():
@@ -123,7 +123,7 @@ def _tally(names: list[str | None]) -> str | None:
 
 
 def _roughly(size: int | None) -> str | None:
-    """Equal machines differ by the few megabytes that their firmware takes."""
+    """A rounded size, because identical machines differ by the few megabytes that their firmware takes."""
     if size is None:
         return None
     return memory(size) if size < 1 << 30 else f"{round(size / (1 << 30))} GiB"

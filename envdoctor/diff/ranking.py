@@ -38,7 +38,7 @@ class Difference(NamedTuple):
 
 
 def differences(reference: Facts, other: Facts, findings: Iterable[Finding]) -> list[Difference]:
-    """`findings` are those of both machines. What the unshared ones speak of comes first."""
+    """The differences, likely causes first. Those are the ones named by a finding that only one machine has."""
     changed = {key for key, _ in reference.items() ^ other.items()}
     unshared = [finding for finding in findings if ("finding", finding.id) in changed]
     named = {name.lower() for each in unshared for name in (*each.packages, *map(file_name, each.files))}
@@ -51,7 +51,7 @@ def differences(reference: Facts, other: Facts, findings: Iterable[Finding]) -> 
         on_both = (topic, name) in reference and (topic, name) in other
         if topic in ("finding", "backend"):
             return "outcome"
-        if topic == "file":  # Another size says something only where nothing else accounts for it.
+        if topic == "file":  # A different size matters only if no other difference explains it.
             unexplained = on_both and same_packages and ("library", name) not in changed
             if not unexplained:
                 return "minor"

@@ -19,20 +19,17 @@ if TYPE_CHECKING:
     from envdoctor.findings import Finding
     from envdoctor.launch.target import Target
 
-_SECONDS_TO_JUDGE = 2  # Beyond the probes' deadline.
+_SECONDS_TO_JUDGE = 2  # The time allowed after the probes' deadline.
 _SECONDS_TO_CLEAN_UP = 3
 _LARGEST_OUTCOME = 1 << 24
 
 
 class Outcome(NamedTuple):
-    status: int = 0
-    """The exit status with which to stop, or 0."""
+    status: int = 0  # The exit status with which to stop, or 0.
     reason: str = ""
-    in_full: str = ""
-    """The reason with its findings and fixes, for someone who can't see standard error."""
+    in_full: str = ""  # The reason with its findings and fixes, for someone who can't see standard error.
     findings: Sequence[Finding] = ()
-    target: Target | None = None
-    """What was examined, unless an option chose it."""
+    target: Target | None = None  # What was examined, unless an option chose it.
 
 
 def not_checked(error: Exception) -> Outcome:
@@ -41,7 +38,7 @@ def not_checked(error: Exception) -> Outcome:
 
 
 def in_child(check: Callable[[], Outcome], timeout: float | None) -> Outcome:
-    """A check that fails, crashes or is late gives an outcome that says so."""
+    """Runs `check` in a child process. If it fails, crashes or times out, the outcome says so."""
     seconds = timeout + _SECONDS_TO_JUDGE if timeout and timeout > 0 else math.inf
     # A blocked signal waits for sigtimedwait, even in pid 1.
     stops = not_ignored(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)

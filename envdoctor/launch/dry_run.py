@@ -1,4 +1,4 @@
-"""Starts a shell or an environment manager with a stand-in for its command, to see what that command would get."""
+"""Starts a shell or an environment manager with a dummy command, to see what the real command would get."""
 
 from __future__ import annotations
 
@@ -14,20 +14,19 @@ from typing import NamedTuple, Sequence
 from envdoctor.errors import EnvdoctorError, InputError
 from envdoctor.phrases import last_lines
 
-_MARK = "envdoctor-stand-in:"  # Activation scripts print too.
+_MARK = "envdoctor-stand-in:"  # It marks our line, because activation scripts print too.
 _PRINT_CALL = f"import json,os,sys;print({_MARK!r}+json.dumps([sys.argv[1:],dict(os.environ),os.getcwd()]))"
+# Placed before a command, it prints the command's `Call` and does not run it.
 STAND_IN = (sys.executable, "-ISc", _PRINT_CALL)
-"""Put it before a command, and it prints that command's `Call` and does not run it."""
 
 
 class Call(NamedTuple):
-    """A command, with all that decides what it finds."""
+    """A command, with the variables and the folder that it runs in."""
 
     words: Sequence[str]
     variables: dict[str, str]
     folder: str = "."
-    doubt: str = ""
-    """Why the real call may differ."""
+    doubt: str = ""  # Why the real call may differ.
 
 
 def run(call: Call, words: Sequence[str], deadline: float) -> subprocess.CompletedProcess[str]:

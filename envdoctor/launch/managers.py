@@ -14,7 +14,7 @@ from envdoctor.errors import InputError
 from envdoctor.launch.dry_run import STAND_IN, Call, failure, printed_calls, run
 from envdoctor.probes.system import first_group, read_text
 
-Options = Sequence[Sequence[str]]  # Each is an option's name, with its value if that is a separate word.
+Options = Sequence[Sequence[str]]  # Each item is an option's name, then its value if that is a separate word.
 
 Prepared = Tuple[List[str], Call]  # The words that start the manager, and the call to give it.
 

@@ -17,7 +17,7 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127  # As in a shell.
 
 
 def say(message: str) -> None:
-    """Writes to standard error. If that is closed or full, the command still matters more."""
+    """Writes to standard error. A failed write is ignored, so that the command still runs."""
     from envdoctor.text import printable
 
     text = "\n".join(map(printable, message.split("\n")))
@@ -26,12 +26,12 @@ def say(message: str) -> None:
 
 
 def not_ignored(*numbers: int) -> set[int]:
-    """A signal that the caller ignores, as nohup does, must stay ignored."""
+    """Those of the signals that are not ignored. One that the caller ignores, as nohup does, must stay so."""
     return {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
 
 
 def die_of(number: int) -> NoReturn:
-    """Ends this process by a signal. A shell stops its loop for that, and not for an exit status of 130."""
+    """Ends this process by a signal. That stops a shell's loop, which an exit status of 130 does not."""
     if sys.platform == "linux":
         import resource
 
@@ -42,7 +42,7 @@ def die_of(number: int) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
         os.kill(os.getpid(), number)
-    os._exit(SIGNAL_BASE + number)  # Pid 1 survives its own signals.
+    os._exit(SIGNAL_BASE + number)  # Pid 1 gets here, because it can't kill itself.
 
 
 def refuse_missing(program: str) -> None:

@@ -21,17 +21,15 @@ _MOST_ROWS = 12
 
 class ProcessTree:
     def __init__(self, root: int) -> None:
-        self.python: Target | None = None
-        """The largest Python process in the last sample that had one."""
-        self.largest_process = 0
-        """In bytes. The kernel tells it when the command has ended."""
+        self.python: Target | None = None  # The largest Python process in the last sample that had one.
+        self.largest_process = 0  # Its peak memory in bytes, which the kernel reports when the command ends.
         self._root = root
         self._due = time.monotonic() + _SHORTEST_PAUSE
         self._peak = 0
         self._rows_at_peak: Counter[tuple[str, ...]] = Counter()
 
     def sample_if_due(self) -> float:
-        """Returns the seconds until the next sample."""
+        """Takes a sample if it is time, and returns the seconds until the next one."""
         if time.monotonic() >= self._due:
             pause = 1.0
             with suppress(Exception):  # Neither a broken psutil nor an odd /proc may end the job.
@@ -50,7 +48,7 @@ class ProcessTree:
             yield f"Peak memory: {memory(max(self._peak, self.largest_process))}."
 
     def _sample(self) -> float:
-        """Returns the processor time that it took."""
+        """Takes a sample, and returns the processor time that this took."""
         import psutil
 
         from envdoctor.launch.target import target_of_process
@@ -58,7 +56,7 @@ class ProcessTree:
         start = time.process_time()
         root = psutil.Process(self._root)
         sizes: dict[psutil.Process, int] = {}
-        names: dict[int, tuple[str, ...]] = {}  # Of each process and its ancestors.
+        names: dict[int, tuple[str, ...]] = {}  # By pid, the names of the process's ancestors and its own.
         for process in (root, *root.children(recursive=True)):
             with suppress(psutil.Error), process.oneshot():
                 sizes[process] = process.memory_info().rss

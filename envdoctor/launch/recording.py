@@ -1,6 +1,6 @@
-"""Keeps what matters of any amount of output, in constant memory.
+"""Keeps the important parts of a command's output, in constant memory.
 
-That is its start, its end, and the lines between them that show a known fault or mention an error.
+Those are its start, its end, and the lines between them that show a known fault or mention an error.
 Only that middle part is scanned while the command runs, so a command with little output pays nothing.
 """
 
@@ -65,7 +65,7 @@ class Recording:
                 self._keep(line)
 
     def _known_messages(self, piece: bytes) -> list[bytes]:
-        """The scanner limits how often it reports each message, so all of these can be kept."""
+        """The new lines with a known message. All can be kept, because the scanner limits repeats."""
         from envdoctor.logs.scanner import LineScanner
 
         self._scanner = self._scanner or LineScanner()
@@ -93,5 +93,5 @@ def _error_lines(piece: bytearray) -> Iterator[bytes]:
 
 
 def _shape(line: bytes) -> int:
-    """Lines that differ only in digits and spaces have the same shape."""
+    """A hash that is the same for lines that differ only in digits and spaces."""
     return hash(line.translate(None, b"0123456789 \t\r"))

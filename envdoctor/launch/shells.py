@@ -1,7 +1,7 @@
 """Finds the commands of a shell script, without running them.
 
 The real shell runs a copy of the script. The copy keeps the lines that only set up the shell, such as `cd`,
-`export` and `source .venv/bin/activate`, and has the stand-in before every other command.
+`export` and `source .venv/bin/activate`, and has STAND_IN before every other command.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ def calls_of_shell(call: Call, deadline: float) -> list[Call]:
 
 
 def _harmless_copy(script: str) -> tuple[str, str]:
-    """Also returns why the copy may behave differently, if it may."""
+    """A copy of the script that runs no real command, and the reason why it may behave differently, if any."""
     copy, doubt = "", ""
     for words, operator in _commands(script):
         safe = [word for word in words if not re.search(r"\$\(|`", _HARMLESS_SUBSTITUTION.sub("", word))]
@@ -90,7 +90,7 @@ def _harmless_copy(script: str) -> tuple[str, str]:
         if any(word not in safe for word in (words if is_set_up else assignments)):
             doubt = "the shell script sets something from a command's output"
         if is_set_up:
-            # A bare `cd` or `export` would do something else, so such a line goes altogether.
+            # A bare `cd` or `export` would do something else, so the whole command is dropped.
             command = command if safe == words else []
         elif command[0] in _HIDDEN_SET_UP:
             doubt, command = f"the check does not run `{' '.join(command)}`", []

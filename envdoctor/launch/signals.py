@@ -21,10 +21,11 @@ FORWARDED = (
 
 
 class Forwarder:
-    """The command shares envdoctor's process group, so Ctrl-C and the like have reached it already.
+    """Forwards a signal, unless the command has already received it.
 
-    A second copy could interrupt it while it saves a checkpoint. To tell such a signal from one that was
-    sent to envdoctor alone, an idle "sentinel" process in the group blocks them all. /proc shows what it got.
+    The command shares envdoctor's process group, so it gets Ctrl-C directly. A second copy could interrupt
+    it while it saves a checkpoint. To detect a signal that went to the whole group, an idle sentinel process
+    in the group blocks all signals, and /proc shows which of them are pending for it.
     """
 
     def __init__(self, child: int) -> None:
@@ -43,7 +44,7 @@ class Forwarder:
                 os.kill(self._child, number)
 
     def _start_sentinel(self) -> int | None:
-        """`cat` is the cheapest process that waits. Some images have none."""
+        """Starts `cat`, the cheapest process that waits. Returns its pid, or None if the image has no `cat`."""
         actions = [
             (os.POSIX_SPAWN_DUP2, self._idle_input, 0),
             *((os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)),

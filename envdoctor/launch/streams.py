@@ -1,4 +1,4 @@
-"""Carries a command's output to where it would have gone."""
+"""Relays a command's output to envdoctor's own standard output and standard error."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _OUTPUT_FLAGS = 1  # A position in termios's attributes.
 
 
 class Stream:
-    """A pipe, or a terminal for a terminal, so that the command keeps its colours and progress bars."""
+    """A pipe for the command to write to. For a terminal it is a pseudo-terminal, which keeps the colours."""
 
     def __init__(self, *descriptors: int) -> None:
         self.descriptors = descriptors
@@ -33,7 +33,7 @@ class Stream:
         os.set_blocking(self._reader, False)
         if self.is_terminal:
             attributes = termios.tcgetattr(self._destination)
-            attributes[_OUTPUT_FLAGS] &= ~termios.OPOST  # The real terminal will do that.
+            attributes[_OUTPUT_FLAGS] &= ~termios.OPOST  # The real terminal will translate the newlines.
             termios.tcsetattr(self.writer, termios.TCSANOW, attributes)
             self.copy_size()
         else:
@@ -62,18 +62,18 @@ class Stream:
         return data
 
     def relay_rest(self) -> bytes:
-        """Passes on what the command left in the pipe. It has a limit, as other processes may still write."""
+        """Relays what the command left in the pipe, up to a limit, because other processes may still write."""
         rest = bytearray()
         while len(rest) <= _PIPE_SIZE and (data := self.relay()):
             rest += data
         return bytes(rest)
 
     def relay_in_background(self) -> None:
-        """Leaves a process that passes on the output of those that outlive the command, and ends with them."""
+        """Starts a process that relays the output of the command's remaining children, until they end."""
         if not self.is_open or os.fork():
             return
         try:
-            for number in FORWARDED:  # The writers may survive these.
+            for number in FORWARDED:  # The children may keep running after these signals.
                 signal.signal(number, signal.SIG_IGN)
             # A pipe that stayed open here would keep its other end waiting.
             for descriptor in {*map(int, names_in("/proc/self/fd"))} - {self._reader, self._destination}:
@@ -107,7 +107,7 @@ class Stream:
 
 
 def open_streams() -> list[Stream]:
-    """Where standard output and error go to one place, one stream keeps their order."""
+    """The streams for standard output and error. If both go to one place they share one, to keep the order."""
     places: dict[tuple[int, int], list[int]] = {}
     for descriptor in (1, 2):
         with suppress(OSError):  # It is closed, and stays so.

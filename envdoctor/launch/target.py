@@ -41,12 +41,10 @@ _DEFAULT_SECONDS = 120
 
 
 class Target(NamedTuple):
-    python: str
-    """Empty until an interpreter is found."""
+    python: str  # Empty until an interpreter is found.
     variables: dict[str, str]
     folder: str = "."
-    doubt: str = ""
-    """Why this is only a guess, if it is."""
+    doubt: str = ""  # Why this is only a guess, if it is.
 
     def is_like(self, other: Target) -> bool:
         return (
@@ -57,7 +55,7 @@ class Target(NamedTuple):
 
 
 def find_target(command: Sequence[str], variables: Mapping[str, str], timeout: float | None = None) -> Target:
-    """Where the command shows no Python, the answer is the one on its PATH, marked as a guess."""
+    """The Python that a command uses. If none can be found, the one on its PATH, marked as a guess."""
     deadline = time.monotonic() + (timeout or _DEFAULT_SECONDS)
     waiting, ends = [Call(command, dict(variables))], []
     for _ in range(_MOST_CALLS):
@@ -80,7 +78,7 @@ def find_target(command: Sequence[str], variables: Mapping[str, str], timeout: f
 def target_of_process(
     executable: str, words: Sequence[str], variables: dict[str, str], folder: str
 ) -> Target | None:
-    """None unless this running process is a Python, other than that of an environment manager."""
+    """The target for a running process, or None if it is not Python or is an environment manager."""
     if not words or not _PYTHON.fullmatch(os.path.basename(executable)):
         return None
     call = Call(words, variables, folder)
@@ -93,7 +91,7 @@ def target_of_process(
 
 
 def _follow(call: Call, deadline: float) -> Target | list[Call]:
-    """One step: the calls that this one leads to, or where it ends."""
+    """The calls that this call starts or, if there is nothing more to follow, its target."""
     unknown = Target("", call.variables, call.folder, call.doubt)
     path = _locate(call.words[0], call) if call.words else None
     if path is None:
@@ -155,7 +153,7 @@ def _split_python_options(arguments: Sequence[str]) -> tuple[str, list[str]]:
 
 
 def _python_target(python: str, call: Call) -> Target:
-    """The interpreter's flags become the variables that have the same effect on the probes."""
+    """The target for a call of Python. Its flags become variables that have the same effect on the probes."""
     flags, variables = _split_python_options(call.words[1:])[0], dict(call.variables)
     if "I" in flags or "E" in flags:
         variables = {name: value for name, value in variables.items() if not name.startswith("PYTHON")}

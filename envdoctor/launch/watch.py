@@ -23,11 +23,9 @@ _SECONDS_FOR_LATE_OUTPUT = 0.5  # A `tee` that the command started ends just aft
 
 
 class Ending(NamedTuple):
-    code: int
-    """A signal is a negative number."""
+    code: int  # The exit status, or the negative number of the signal that killed the command.
     output: Recording
-    oom_kills: int | None
-    """During the run. None where the cgroup doesn't say."""
+    oom_kills: int | None  # How many happened during the run, or None if the cgroup doesn't say.
     ends_a_line: bool
     lost_output: bool = False
     tree: ProcessTree | None = None
@@ -118,7 +116,7 @@ def _relay_until_ended(child: int, streams: list[Stream], output: Recording, tre
 
 
 def _relay(streams: list[Stream], output: Recording, *wakeups: int, timeout: float) -> bool:
-    """Waits for output and passes it on. Tells whether a signal has arrived."""
+    """Waits for output and relays it. Returns whether a signal has arrived."""
     readers = {stream.fileno(): stream for stream in streams if stream.is_open}
     ready, _, _ = select.select([*readers, *wakeups], [], [], timeout)
     for reader in ready:

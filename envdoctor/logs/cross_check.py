@@ -38,13 +38,13 @@ def _cross_check(diagnosis: Diagnosis, checked: Sequence[Finding]) -> Diagnosis:
 
 
 def _is_the_same(logged: Finding, found: Finding) -> bool:
-    """The same fault, and about the same library where the log names one."""
+    """Whether both are the same fault, and about the same library if the log names one."""
     names_it = not logged.files or not set(logged.files).isdisjoint(map(file_name, found.files))
     return found.id == logged.id and found.severity != "info" and names_it
 
 
 def _point_to(diagnosis: Diagnosis, cause: Cause, passed: Finding) -> Diagnosis:
-    """Something that works here makes one cause likely, and leaves those that `check` can't see."""
+    """The diagnosis, narrowed to the cause that a passed test suggests and those that `check` can't test."""
     logged = diagnosis.finding
     note = f"In this environment: {passed.summary}. That leaves the causes below."
     unseen = tuple(other for other in diagnosis.open_causes if not other.confirmed_by)

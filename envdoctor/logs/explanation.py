@@ -12,8 +12,7 @@ from envdoctor.findings import JSON_SCHEMA, Finding
 @dataclass(frozen=True)
 class Diagnosis:
     finding: Finding
-    open_causes: tuple[Cause, ...] = ()
-    """The causes that the log can't choose between."""
+    open_causes: tuple[Cause, ...] = ()  # The causes that the log can't choose between.
 
     def with_causes(self) -> Finding:
         causes = (f"Possible cause: {cause.description} To tell: {cause.sign}" for cause in self.open_causes)
@@ -23,11 +22,11 @@ class Diagnosis:
 @dataclass(frozen=True)
 class Explanation:
     diagnoses: tuple[Diagnosis, ...] = ()
+    # The line of an error that is no known fault of the environment, such as a bug in the program.
     own_error: str | None = None
-    """The line of an error that is no known fault of the environment, such as a bug in the program."""
     log_is_empty: bool = False
+    # What a check of the environment found, whether or not the log shows it.
     checked_errors: tuple[Finding, ...] = ()
-    """What a check of the environment found, whether or not the log shows it."""
 
     @property
     def findings(self) -> list[Finding]:

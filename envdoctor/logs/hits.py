@@ -1,4 +1,4 @@
-"""Reads the line around a matched phrase, and decides what the match is worth."""
+"""Reads the line around a matched phrase, and decides whether the match counts and in which role."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from envdoctor.catalog.signatures import Role, Signature
 
 _CONTEXT = 400  # Bytes kept on each side of a match.
 
-# Notebooks and rich print the source around each frame, messages that were never raised included.
+# Notebooks and rich print the source around each frame, which can contain messages that were never raised.
 _SOURCE_CODE = (
     r"\s*(?:-*>\s*)?\d+ {2,}\S|\W*│\s+(?:❱\s+)?\d+ [│ ]|\s*raise [\w.]+\("
     r"""|[\s>]+(?:(?:el)?if|with) .*["'].*:\s*$"""
 )
-# A test's parameters are no messages either.
+# The parameters in a test's name can also look like messages.
 TEST_NAME = r"\btest\w*\[[^\]]*"
 _FRAME = re.compile(r'File "[^"]+", line \d+')
 WARNING_MARK = (
     r"(?i:warn(?:ing)?\b)|\b(?:INFO|DEBUG|VERBOSE)\b|\[[WIV][\]: \d]|: [WI] |^[WI]\d{4} |^[WI] \S+:\d+\]"
-    r"|dynamic library '[^']+'; dlerror: "  # TensorFlow never does more than warn of this.
+    r"|dynamic library '[^']+'; dlerror: "  # TensorFlow prints this only as a warning.
 )
 # Kubernetes has no level above Warning for its events.
 _ERROR_MARK = r"[a-z](?:Error|Exception): |\[E[\]:]|\bWarning\s+Failed(?:[A-Z]\w+\s|\s\s)"
@@ -60,7 +60,7 @@ def hit_at(signature: Signature, text: bytes, match: re.Match[bytes], line_numbe
 
 
 def is_source(line: str, above: str) -> bool:
-    """A traceback quotes code under its frame and deeper, behind whatever prefix the lines share."""
+    """Whether the line is source code. In a traceback, code follows a frame's line and is indented further."""
     frame = _FRAME.search(above)
     is_quoted = frame and re.match(r"  +(?![\w.]*(?:Error|Exception): )\S", line[frame.start() :])
     return bool(is_quoted or re.match(_SOURCE_CODE, line))
@@ -82,7 +82,7 @@ def _line_around(text: bytes, start: int, end: int) -> tuple[str, str]:
 
 
 def _role(signature: Signature, before: str) -> Role:
-    """A cause that the program only warns of has not stopped it."""
+    """The role of a match. A cause that is printed as a warning did not stop the program, so it counts less."""
     if signature.role != Role.CAUSE or not re.search(WARNING_MARK, before) or re.search(_ERROR_MARK, before):
         return signature.role
     return Role.FALLBACK if Trait.FALLS_BACK_TO_CPU in FAULTS[signature.fault].traits else Role.HINT

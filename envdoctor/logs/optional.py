@@ -1,4 +1,4 @@
-"""Tells the attempts that libraries make at start-up, and do without, from failures."""
+"""Marks as noise the errors that libraries print when they try optional features at start-up."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FFMPEG_LIBRARY = r"OSError: lib(?:av|sw)\w+\.so|FFmpeg extension is not availab
 
 
 def mark_optional(hits: list[Hit]) -> list[Hit]:
-    # torchaudio tries each major version of FFmpeg, and logs a traceback for those that it passes over.
+    # torchaudio tries each major version of FFmpeg, and logs a traceback for those that it can't load.
     tries_ffmpeg = any(hit.fault == _NOISE and "FFmpeg" in hit.line for hit in hits)
     harmless = f"{_ATTEMPTS}|{_FFMPEG_LIBRARY}" if tries_ffmpeg else _ATTEMPTS
     return [

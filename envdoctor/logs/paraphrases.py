@@ -1,6 +1,6 @@
-"""Reads an error by its sense, when a log has no message that is known by its words.
+"""Recognizes an error by its keywords, when the log has no known message.
 
-Applications say "CUDA is missing" in endless ways, but with few subjects and few complaints about them.
+Applications say "CUDA is missing" in endless ways, but they combine only a few subjects and complaints.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from envdoctor.catalog.packages import PACKAGES
 from envdoctor.catalog.signatures import Role
 from envdoctor.logs.hits import TEST_NAME, WARNING_MARK, Hit, is_source
 
-_NOTE = "This message is not a known one, and was read by its sense."
+_NOTE = "This message is not a known one, and was recognized by its keywords."
 _LONGEST_LINE = 600
 _ERROR_MARK = (
     r"(?:Error|Exception)\b|\b(?:ERROR|FATAL|CRITICAL|[Ff]atal|panic)\b|\berror ?[:=]|\[[EF]\]|what\(\)"
@@ -133,7 +133,7 @@ _PATTERNS = {
 
 
 def read_paraphrase(last_lines: Sequence[tuple[int, str]], known: Sequence[Hit]) -> Hit | None:
-    """The first error among the numbered lines that speaks of a fault of the environment."""
+    """A hit for the first error in these lines that describes a fault of the environment."""
     taken = {hit.line_number for hit in known if hit.fault}
     for number, line in _errors(last_lines):
         if number in taken or re.search(_CONTINUES, line, re.IGNORECASE):
@@ -145,7 +145,7 @@ def read_paraphrase(last_lines: Sequence[tuple[int, str]], known: Sequence[Hit])
 
 
 def _errors(lines: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Lines that are marked as errors or follow a bare mark, and the program's last words."""
+    """The lines that are marked as errors or follow a line such as "ERROR:", and the log's last line."""
     previous = above = ""
     for number, whole in lines:
         line = " ".join(whole[:_LONGEST_LINE].split())

@@ -1,4 +1,4 @@
-"""The small language in which log messages are spelled.
+"""The small pattern language in which the known log messages are written.
 
 A phrase is whole words, in any case. A space stands for any spacing or punctuation, `*` for any text on
 the same line, `#` for a number other than 0, and a final `$` for the end of the line.

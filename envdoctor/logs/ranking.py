@@ -24,8 +24,7 @@ _PROGRAMMING_ERROR = (
 class _Candidate(NamedTuple):
     fault: str
     role: Role
-    hits: list[Hit]
-    """The most telling first."""
+    hits: list[Hit]  # The most informative hit is first.
 
     @property
     def first_line(self) -> int:
@@ -83,7 +82,7 @@ def ends_in_a_bug(hits: list[Hit], after: Hit) -> bool:
 
 
 def _downgrade_if_passed(hits: list[Hit]) -> list[Hit]:
-    """TensorRT logs errors for tactics that it then does without."""
+    """The hits, with those before a success reduced to hints. TensorRT logs errors for tactics that it skips."""
     if any(hit.role == Role.FAILURE for hit in hits):
         return hits
     passed_at = max((hit.line_number for hit in hits if hit.role == Role.SUCCESS), default=0)
@@ -93,7 +92,7 @@ def _downgrade_if_passed(hits: list[Hit]) -> list[Hit]:
 
 
 def _without_scheduler_kills(hits: list[Hit]) -> list[Hit]:
-    """A bare "Killed" suggests a lack of memory only while nobody has said why."""
+    """The hits, without any "Killed" after a scheduler stopped the job. Those don't mean a lack of memory."""
     stop = next((hit for hit in hits if hit.role == Role.STOPPED), None)
     if stop is None:
         return hits
@@ -105,7 +104,10 @@ def _is_a_bare_kill(hit: Hit) -> bool:
 
 
 def _follows_from(own_bug: Hit, hit: Hit) -> bool:
-    """A failed assertion in a kernel makes every later CUDA call fail, and may be printed after them."""
+    """Whether a hit is a consequence of the program's own bug.
+
+    A failed assertion in a kernel makes every later CUDA call fail, and may be printed after those failures.
+    """
     if hit.fault in ("gpu.library-init", "host.native-crash"):
         return True
     if _is_a_bare_kill(hit):  # Launchers kill the workers that are left.
@@ -130,7 +132,7 @@ def _gather(hits: list[Hit]) -> list[_Candidate]:
 
 
 def _promote_explainers(candidates: list[_Candidate]) -> list[_Candidate]:
-    """A mere warning becomes the cause when something that it explains has failed."""
+    """The candidates, where each has the best role of the failures that it explains."""
     return [
         candidate._replace(
             role=min([candidate.role, *(other.role for other in candidates if candidate.explains(other))])
@@ -140,7 +142,7 @@ def _promote_explainers(candidates: list[_Candidate]) -> list[_Candidate]:
 
 
 def _one_role_per_line(candidates: list[_Candidate]) -> list[_Candidate]:
-    """A line that is both a hint and known noise is noise, unless it turned out to matter."""
+    """The candidates, without a hint that is also known noise, and without noise that is also a failure."""
     overruled_by = {Role.HINT: {Role.NOISE}, Role.NOISE: {Role.CAUSE, Role.FALLBACK, Role.SYMPTOM}}
     return [
         candidate
@@ -160,14 +162,14 @@ def _weight(candidate: _Candidate, candidates: list[_Candidate]) -> tuple[int, .
 
 
 def _is_the_failure(candidate: _Candidate, own_error: Hit | None) -> bool:
-    """Doing without the GPU is not what went wrong, if the program then hit a bug of its own."""
+    """Whether this stopped the program. A fallback to the CPU did not, if the program then hit its own bug."""
     if candidate.role == Role.FALLBACK and own_error:
         return own_error.role != Role.OWN_BUG and not _is_a_programming_error(own_error)
     return candidate.role <= Role.SYMPTOM
 
 
 def _is_a_programming_error(hit: Hit) -> bool:
-    # Native bindings raise TypeError when a library hands them nothing.
+    # Native bindings raise TypeError when a library returns a null pointer.
     return bool(re.search(_PROGRAMMING_ERROR, hit.line)) and "nullptr" not in hit.line
 
 

@@ -3,6 +3,8 @@
 Trying a thousand patterns on every byte would be far too slow, so each block is narrowed twice. Lines that
 differ from an earlier one only in their digits are set aside, which is nearly all of a long log. Then only
 the phrases whose words all occur in what is left are compiled and searched for.
+
+The "shape" of a line is the line without its digits. A "return" is a carriage return with no newline after it.
 """
 
 from __future__ import annotations
@@ -18,12 +20,12 @@ from envdoctor.logs.hits import Hit, hit_at
 from envdoctor.text import TERMINAL_CODE
 
 BLOCK_SIZE = 1 << 18
-_OVERLAP = 2000  # Read twice where a line has to be cut, so that no message is cut with it.
+_OVERLAP = 2000  # Where a long line is cut, this many bytes are read twice, so that no message is split.
 _TAIL = 1 << 14
 _LAST_LINES = 60
 _MOST_SHAPES = 20_000
-_MOST_HITS = 12  # Of one phrase in one role.
-_MOST_MATCHES = 1000  # At one phrase's matches, wanted or not.
+_MOST_HITS = 12  # For one phrase in one role.
+_MOST_MATCHES = 1000  # After this many matches of a phrase, accepted or not, the search for it stops.
 
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # Text copied from a browser has them.
 _TERMINAL_CODE = re.compile(TERMINAL_CODE.encode())
@@ -47,7 +49,7 @@ def _all_phrases() -> tuple[_Phrase, ...]:
 
 class LineScanner:
     def __init__(self) -> None:
-        self._hits: list[tuple[Hit, int]] = []  # Each with the count of bare returns before it.
+        self._hits: list[tuple[Hit, int]] = []  # Each hit, with the number of returns before it.
         self._returns = 0
         self._tail = b""
         self._pending = bytearray()
@@ -77,7 +79,7 @@ class LineScanner:
         return sorted(dict.fromkeys(hits), key=lambda hit: hit.line_number)
 
     def last_lines(self) -> list[tuple[int, str]]:
-        """After `finish`: the numbered lines at the log's end, but for blank ones."""
+        """The last lines of the log that are not blank, with their numbers. Call `finish` first."""
         ends = (b"\n", b"\r") if self._returns_end_lines else (b"\n",)
         text = _without_codes(self._tail)
         number = self._line_number + self._returns * self._returns_end_lines - sum(map(text.count, ends))
@@ -90,7 +92,7 @@ class LineScanner:
 
     @property
     def _returns_end_lines(self) -> bool:
-        """Among newlines a return only redraws a progress bar, and editors don't count it."""
+        """Whether returns count as line ends. In a log that has newlines, they only redraw progress bars."""
         return self._returns > 0 and self._line_number - self._tail.endswith(b"\n") == 1
 
     def _scan_whole_lines(self) -> None:
@@ -110,9 +112,9 @@ class LineScanner:
         block = block.replace(_NO_BREAK_SPACE, b" ").replace(b"\r\n", b"\n")
         self._tail = (self._tail + block[-_TAIL:])[-_TAIL:]
         returns = block.count(b"\r") if b"\r" in block else 0
-        if is_one_line:  # Sentences stand in for lines.
+        if is_one_line:  # Each sentence is then treated as a line.
             block = block.replace(b". ", b".\r")
-        # The space keeps a line of digits alone, between a return and a newline, from vanishing.
+        # Without the space, removing the digits of "\r42\n" would join two line ends into one.
         block = block.replace(b"\r", b"\r ")
         shapes = block.translate(None, phrases.DIGITS).splitlines()
         distinct = set(shapes)
@@ -131,7 +133,7 @@ class LineScanner:
         self._line_number += block.count(b"\n")
 
     def _note_where_numbers_matter(self, shapes: set[bytes], keys: set[int]) -> None:
-        """These shapes are read every time, as "exit code 0" must not hide "exit code 137"."""
+        """Records the shapes that are never skipped, because "exit code 0" must not hide "exit code 137"."""
         keys = {key for key in keys if phrases.has_number(self._wanted[key].text)}
         lowered = [(hash(shape), shape.lower()) for shape in shapes] if keys else []
         for key in keys:
@@ -145,7 +147,9 @@ class LineScanner:
         # Without its digits a colour code ends in "[m", and that letter must not join the next word.
         text = text.translate(None, b";").replace(b"[m", b"[m ").replace(b"\\n", b" ")
         present = self._vocabulary.intersection(phrases.words(text))
-        return {key for key, phrase in self._wanted.items() if phrase.words <= present} if present else set()
+        if not present:
+            return set()
+        return {key for key, phrase in self._wanted.items() if phrase.words <= present}
 
     def _search(self, keys: set[int], block: bytes, has_returns: bool) -> None:
         text = _without_codes(block)
@@ -162,7 +166,7 @@ class LineScanner:
                     break
 
     def _keep(self, key: int, hit: Hit | None, returns: int) -> bool:
-        """Whether more of this phrase could still tell anything."""
+        """Records a hit, and returns whether to keep searching for its phrase."""
         self._matches[key] += 1
         if hit and self._kept[key, hit.role] < _MOST_HITS:
             self._kept[key, hit.role] += 1
@@ -176,7 +180,7 @@ def _without_codes(text: bytes) -> bytes:
 
 
 def _without_repeats(block: bytes, shapes: list[bytes], new: set[bytes], kept: set[bytes]) -> bytes:
-    """The block with only the ending left of each line whose shape came before."""
+    """The block, in which each line with an already seen shape is reduced to its line end."""
     unused = dict.fromkeys(new, True)
     lines = zip(block.splitlines(keepends=True), shapes)
     return b"".join(

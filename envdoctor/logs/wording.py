@@ -1,4 +1,4 @@
-"""Words one fault of a log as a finding."""
+"""Turns the hits of one fault into a finding."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def diagnose(
 
 
 def _distinct(hits: Sequence[Hit]) -> list[Hit]:
-    """Without a second hit on one line, or a line that repeats another but for its numbers."""
+    """The hits, with one for each line, and without lines that differ from another only in their numbers."""
     kept: dict[str, Hit] = {}
     for hit in hits:
         if all(hit.line_number != other.line_number for other in kept.values()):

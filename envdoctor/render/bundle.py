@@ -1,4 +1,4 @@
-"""What `bundle` says once the zip is written."""
+"""Prints the result of `envdoctor bundle`."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ def print_libraries(console: Console, context: Context) -> None:
 
 
 def _add_load(context: Context, root: _Node, load: Load) -> None:
-    """Each library stands once, under the one that first asked for it."""
+    """Adds a load's libraries to the tree. Each appears once, under the library that first asked for it."""
     nodes: dict[str | None, tuple[_Node, int]] = {None: (root, 0)}
     shown = set()
     for link in load["links"]:
@@ -54,7 +54,7 @@ def _add_load(context: Context, root: _Node, load: Load) -> None:
 
 
 def _draw(node: _Node, branch: str, indent: str) -> Iterator[Text]:
-    """Unlike rich's tree, it breaks no line, so that paths can be copied."""
+    """The lines of a tree. Unlike rich's tree, it wraps no line, so that paths can be copied."""
     yield Text.assemble((branch, "dim"), node.lines[0])
     for line in node.lines[1:]:
         yield Text.assemble((indent + ("│ " if node.children else "  "), "dim"), line)
@@ -101,7 +101,7 @@ def _print_matrix(console: Console, context: Context) -> None:
         notes += [f"{labels[path]} has {' '.join(targets_of(library['gpu_code']))}"] if is_judged else []
     if not all(is_judged for _, is_judged in rows.values()):
         notes.append(
-            "* Shown, and not judged: these hold code for single GPUs and dummies, and compile more."
+            "* Not judged: these have placeholders or code for single GPUs, and compile more at run time."
         )
     console.print(Text("\n").join([*lines, *(styled(note, "dim") for note in notes)]))
 

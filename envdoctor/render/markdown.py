@@ -36,7 +36,8 @@ def bundle_summary(bundle: Bundle) -> str:
         lines += ["", "## Left out", "", *(f"- {escaped(reason)}" for reason in bundle.left_out)]
     if bundle.report is None:
         heading = ["## envdoctor report", "", "There is no snapshot: the environment could not be examined."]
-        return "\n".join([*heading, *fenced((bundle.why_no_snapshot or "").splitlines(), "text"), *lines, ""])
+        reason = fenced((bundle.why_no_snapshot or "").splitlines(), "text")
+        return "\n".join([*heading, *reason, *lines, ""])
     lines += ["", "To judge the attached bundle again: `envdoctor check --from BUNDLE.zip`", ""]
     return as_markdown(bundle.report) + "\n".join(lines)
 
@@ -53,8 +54,9 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
 
 
 def escaped(text: str) -> str:
-    """Text that makes no markup, link or mention. An HTML comment keeps a renderer from seeing the last two."""
+    """The text, escaped so that Markdown finds no markup, link or mention in it."""
     plain = re.sub(r"[\\`*_\[\]<>|&#~$!]", r"\\\g<0>", printable(text))
+    # An HTML comment in the middle breaks a link or a mention, and is not shown.
     return re.sub(r"@|://|\bwww\b", r"\g<0><!-- -->", plain)
 
 

@@ -1,4 +1,4 @@
-"""The words of a report's head and foot, in whatever format."""
+"""The text of a report's header and conclusion, which all formats share."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from typing import Any, Sequence
 
 
 class LiveProgress(ExitStack):
-    """Call it with the activities. It first imports the renderers, which costs no time while probes run."""
+    """A callback that shows the probes' activities. It also imports the renderers while we wait for them."""
 
     def __init__(self, visible: bool = True) -> None:
         super().__init__()

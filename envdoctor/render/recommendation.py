@@ -27,11 +27,11 @@ def _lines(console: Console, recommendation: Recommendation) -> Iterator[Text]:
         needs = ", ".join(recommendation.needs) or "CUDA"
         yield from labelled(console, "", 0, f"For {needs} on {describe(recommendation.platform)}", "bold")
     yield from rows(console, "note", "bold yellow", recommendation.notes)
-    said: set[str] = set()
+    shown: set[str] = set()
     for position, candidate in enumerate(recommendation.candidates, 1):
         yield Text()
-        yield from _candidate(console, position, candidate, said)
-        said.update(candidate.plan.passed_over)
+        yield from _candidate(console, position, candidate, shown)
+        shown.update(candidate.plan.passed_over)
     if recommendation.passed_over:
         yield Text()
         yield from rows(console, "passed over", "dim", recommendation.passed_over)
@@ -44,13 +44,13 @@ def _conflict(console: Console, conflict: Conflict) -> Iterator[Text]:
         yield from rows(console, "or" if position else "fix", "bold green", [remedy])
 
 
-def _candidate(console: Console, position: int, candidate: Candidate, said: set[str]) -> Iterator[Text]:
+def _candidate(console: Console, position: int, candidate: Candidate, shown: set[str]) -> Iterator[Text]:
     plan = candidate.plan
     facts = f"  CUDA {dotted(plan.cuda)}, Python {dotted(candidate.base.python)}"
     yield styled(f"{position}. {candidate.base.image}", "bold") + styled(facts, "dim")
     yield from rows(console, "fits", "bold green", plan.reasons)
     yield from rows(console, "but", "bold yellow", plan.caveats)
-    yield from rows(console, "passed over", "dim", (each for each in plan.passed_over if each not in said))
+    yield from rows(console, "passed over", "dim", (each for each in plan.passed_over if each not in shown))
     for label, command in (("run", candidate.run_command), ("install", candidate.install_command)):
         if command:
             first, *rest = command_lines(console, command, _MARGIN)
@@ -58,6 +58,6 @@ def _candidate(console: Console, position: int, candidate: Candidate, said: set[
 
 
 def rows(console: Console, label: str, style: str, sentences: Iterable[str]) -> Iterator[Text]:
-    """The label stands before the first sentence only."""
+    """The sentences as lines, with the label before the first one only."""
     for position, sentence in enumerate(sentences):
         yield from labelled(console, "" if position else styled(label, style), _MARGIN, sentence)

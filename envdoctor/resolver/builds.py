@@ -1,4 +1,4 @@
-"""One build of one package, and what it asks of the machine and of its neighbours."""
+"""One build of one package, and what it needs from the machine and from other packages."""
 
 from __future__ import annotations
 
@@ -22,21 +22,18 @@ CUDNN = "libcudnn"
 class Build(NamedTuple):
     package: str
     version: str
+    # The versions that it works with: of packages, itself included, and of cuda, cudnn, nccl and numpy.
     spans: Mapping[str, Span]
-    """The versions that it can live beside: of packages, itself too, and of cuda, cudnn, nccl and numpy."""
-    requirement: str = ""
-    """How pip is asked for it, up to the version. Empty for one that is there already."""
+    requirement: str = ""  # Its name for pip, without the version. Empty if it is already installed.
     index_url: str | None = None
     python: Span = Span()
     glibc: Version = ()
+    # Its kernels. Empty if it compiles them as it runs, has none of its own, or wasn't read.
     targets: tuple[str, ...] = ()
-    """Its kernels. Empty if it compiles them as it runs, has none of its own, or wasn't read."""
     min_sm: int = 0
     requires: tuple[str, ...] = ()
-    loads: tuple[str, ...] = ()
-    """NVIDIA libraries that it needs, and that something else has to install."""
-    brings: tuple[str, ...] = ()
-    """NVIDIA libraries that come with it, at versions of its own choosing."""
+    loads: tuple[str, ...] = ()  # NVIDIA libraries that it needs, and that something else has to install.
+    brings: tuple[str, ...] = ()  # NVIDIA libraries that come with it, at versions of its own choosing.
     verified: bool = True
 
     @property

@@ -12,7 +12,7 @@ from envdoctor.errors import InputError
 from envdoctor.resolver.model import Platform
 from envdoctor.versions import Version, parse_version
 
-# The runtime asks NVML for a brand, which a GPU's name narrows down but doesn't settle.
+# The runtime asks NVML for a brand, and a GPU's name only tells which brands are possible.
 BRANDS = {
     "datacenter": ("tesla", "nvidia"),
     "workstation": ("quadro", "quadrortx", "nvidiartx"),
@@ -43,12 +43,12 @@ def conditions_in(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def unmet_requirements(environment: Mapping[str, str], platform: Platform) -> list[str]:
-    """Those that are sure to keep it from starting on this hardware."""
+    """The variables that will certainly keep the image from starting on this hardware."""
     return [name for name, each in conditions_in(environment).items() if is_met(each, platform) is False]
 
 
 def is_met(expression: str, platform: Platform) -> bool | None:
-    """Whether every GPU meets it, or None if that hangs on an unknown. A space is OR, a comma AND."""
+    """Whether every GPU meets the expression, or None if that depends on an unknown. Space is OR, comma AND."""
     alternatives = _parse(expression)
     if not alternatives:
         return True

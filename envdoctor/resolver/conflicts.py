@@ -21,7 +21,7 @@ _MOST_REASONS = 4
 
 
 def explain_conflict(constraints: Constraints) -> Conflict:
-    # Bystanders never cause a conflict, and leaving them out keeps the many retries cheap.
+    # Packages that were not requested never cause a conflict, and leaving them out makes the retries fast.
     constraints = constraints._replace(
         present={name: each for name, each in constraints.present.items() if name in constraints.wanted}
     )
@@ -78,7 +78,7 @@ def _collisions(core: Constraints) -> Iterator[str]:
 
 
 def _why_no_build(constraints: Constraints, package: str) -> list[str]:
-    """Each distinct reason once, with the newest build that it applies to."""
+    """Each distinct reason why no build fits, with the newest build that it applies to."""
     builds = published(package, constraints.platform.machine)
     if not builds:
         return [f"no GPU build of {package} is known for {constraints.platform.machine}"]

@@ -1,4 +1,4 @@
-"""Whether a build fits a platform, and whether two builds fit each other. Each reason is a sentence."""
+"""Says why a build does not fit a platform or another build. None means that it fits."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def hardware_mismatch(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
 
 
 def mismatch(build: Build, platform: Platform) -> str | None:
-    """What follows the build's name in a sentence on why it doesn't fit, or None if it fits."""
+    """Why a build does not fit, as the words that follow its name in a sentence. None if it fits."""
     if not build.cuda:
         return "is not built for CUDA"
     for gpu in platform.gpus:
@@ -93,7 +93,7 @@ def _gpu_mismatch(build: Build, gpu: Gpu, platform: Platform) -> str | None:
 
 
 def clashing_name(first: Build, second: Build) -> str | None:
-    """Something that the two need at different versions. An environment has room for one."""
+    """A package or library that the two builds need at different versions, if there is one."""
     theirs = second.spans
     for name, span in first.spans.items():
         if name in theirs and not span.meets(theirs[name]):

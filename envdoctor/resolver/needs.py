@@ -32,11 +32,9 @@ _CUDA_TAG = re.compile(r"\+cu(1[0-9])([0-9])")
 
 
 class Need(NamedTuple):
-    package: str
-    """One of PACKAGES, or numpy, which is never installed for its own sake but narrows the choice."""
+    package: str  # One of PACKAGES, or numpy. A need for numpy only limits the choice of the others.
     specifier: str = ""
-    cuda: Version = ()
-    """Set when the name asks for one, as tensorrt-cu12 does."""
+    cuda: Version = ()  # Set when the name asks for one, as tensorrt-cu12 does.
 
     @classmethod
     def parse(cls, text: str) -> Need:
@@ -44,7 +42,7 @@ class Need(NamedTuple):
         package = package_of(requirement.name)
         if package is None:
             raise unknown_name("GPU package", requirement.name, PACKAGES)
-        # The CPU build's tag would rule out every build that there is a point in choosing.
+        # A +cpu tag would rule out every GPU build.
         specifier = requirement.specifier.replace("+cpu", "")
         return cls(package, _CUDA_TAG.sub("", specifier), cuda_named_by(text))
 

@@ -1,4 +1,4 @@
-"""From chosen builds to what has to be removed and installed."""
+"""Turns the chosen builds into lists of what to remove and what to install."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _library_rows(library: str, major: int) -> list[tables.LibraryRow]:
 
 
 def _numpy_pin(constraints: Constraints, builds: list[Build], changed: list[Build]) -> Iterator[str]:
-    """Wheels built against NumPy 1 don't all say so, and fail to import beside NumPy 2."""
+    """A pin for NumPy 1, if needed. Some wheels fail to import with NumPy 2, and don't declare that."""
     if _shared(changed, "numpy").stop > (2,):
         return
     span, numpy = _shared(builds, "numpy"), constraints.installed.get("numpy")

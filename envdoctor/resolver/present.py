@@ -14,7 +14,7 @@ from envdoctor.versions import Version, parse_version
 
 
 def present_builds(installed: Mapping[str, Installed], machine: str) -> dict[str, Build]:
-    """By package. Where several distributions make up one, the one that tells its CUDA speaks for it."""
+    """The installed build of each package. Of a package's distributions, one with a known CUDA is preferred."""
     packages: dict[str, Installed] = {}
     for name, each in sorted(installed.items()):
         package = package_of(name)
@@ -25,7 +25,7 @@ def present_builds(installed: Mapping[str, Installed], machine: str) -> dict[str
 
 
 def present_build(package: str, installed: Installed, machine: str) -> Build:
-    """The nearest published build of the same minor release and CUDA. Failing that, only what was told."""
+    """The nearest published build with the same minor release and CUDA, or else a build with only these facts."""
     version, _, local_tag = installed.version.partition("+")
     release, cuda = parse_version(version), installed.cuda
     own = {package: exactly(release)}
@@ -50,6 +50,6 @@ def _is_built_for(build: Build, cuda: Version) -> bool:
 
 
 def _torch_served_by(torchvision: Build, alike: list[Build]) -> Span:
-    """One release of torchvision can serve several of torch."""
+    """The releases of torch that this release of torchvision works with."""
     spans = [build.spans["torch"] for build in alike if build.release == torchvision.release]
     return Span(min(span.start for span in spans), max(span.stop for span in spans))

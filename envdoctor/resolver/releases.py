@@ -24,7 +24,7 @@ Row = Mapping[str, str]
 
 @lru_cache(maxsize=None)
 def published(package: str, machine: str) -> tuple[Build, ...]:
-    """Newest first, and within a release the build that a plain `pip install` gives first."""
+    """A package's builds, newest first. Within a release, the one that a plain `pip install` gives is first."""
     builds: list[Build] = []
     for row in _read("wheels"):
         name = row["distribution"]
@@ -95,7 +95,10 @@ def _documented_torch_targets(minor: str, variant: str, machine: str) -> tuple[s
 
 
 def _torch_release_like(release: Row, cuda: Version) -> Row:
-    """Only PyPI's builds were read. Another brings at least what the last of those for its CUDA major did."""
+    """The row whose cuDNN and NCCL to assume for a build that is not on PyPI.
+
+    The table describes only PyPI's builds. Another build has at least the versions of PyPI's last for its CUDA major.
+    """
     rows = _read("torch")
     earlier = reversed(rows[: rows.index(dict(release)) + 1])
     alike = (row for row in earlier if row["pypi_cudnn"][0] == release["pypi_cudnn"][0])
@@ -117,7 +120,7 @@ def _torch_by_torchvision(machine: str) -> dict[Version, list[Build]]:
 
 
 def torchvision_for(torch: Version) -> Version:
-    """The table has the last patch of each release, and the two projects count their patches in step."""
+    """The torchvision for a torch. The table has only the last patch, but both projects' patches rise together."""
     (row,) = _rows("torch", torch)
     major, minor, patch = parse_version(row["torchvision"])
     return major, minor, patch - (parse_version(row["torch"])[2] - torch[2])
@@ -147,7 +150,7 @@ def _onnxruntime(wheel: Build, machine: str) -> Iterator[Build]:
 
 
 def _built_with(release: Row, library: str) -> Span:
-    """From the version that ONNX Runtime was built with, or the nearest known, to that major's end."""
+    """The range from the version that ONNX Runtime was built with, or the nearest known, to the end of that major."""
     rows, major = _read("onnxruntime"), release[library + "_major"]
     position = rows.index(dict(release))
     nearest_first = (row[library + "_built_with"] for row in rows[position::-1] + rows[position:])
@@ -187,7 +190,7 @@ def _tensorflow(wheel: Build, machine: str) -> Iterator[Build]:
 
 
 def _plain(wheel: Build, machine: str) -> Iterator[Build]:
-    """A package that has its CUDA in its name, and loads the toolkit's libraries without bringing them."""
+    """The build of a package that has its CUDA in its name, and needs the toolkit's libraries to be installed."""
     (row,) = _rows(BY_DISTRIBUTION[wheel.package].module, wheel.release)
     spans = _spans(wheel, row, cuda=exactly(cuda_named_by(wheel.requirement)))
     yield wheel._replace(spans=spans, loads=TOOLKIT_LIBRARIES)

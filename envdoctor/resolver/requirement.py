@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 
 
 class Requirement(NamedTuple):
-    name: str
-    """In its canonical spelling."""
+    name: str  # It is normalized: lower case, with dashes.
     extras: str = ""
     url: str = ""
     specifier: str = ""
@@ -46,7 +45,7 @@ class Requirement(NamedTuple):
             raise InputError(f"the marker of {self.name}, {self.marker!r}, is not valid: {error}") from None
 
     def __str__(self) -> str:
-        """Without its marker and hashes."""
+        """The requirement without its marker and hashes."""
         return self.name + self.extras + (f" @ {self.url}" if self.url else self.specifier)
 
 

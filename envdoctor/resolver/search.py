@@ -22,10 +22,8 @@ class Constraints(NamedTuple):
     installed: Mapping[str, Installed] = {}
     present: Mapping[str, Build] = {}
     rejected: frozenset[str] = frozenset()
-    fixed: tuple[Build, ...] = ()
-    """What a base image holds, which has to stay."""
-    near: Mapping[str, Version] = {}
-    """The releases to stay close to. Without one, the newest is best."""
+    fixed: tuple[Build, ...] = ()  # What a base image holds, which has to stay.
+    near: Mapping[str, Version] = {}  # The releases to stay close to. Without one, the newest is best.
 
     @classmethod
     def of(
@@ -79,7 +77,7 @@ def solve(constraints: Constraints) -> list[Build] | None:
     unrequested = [
         package for package in PACKAGES if package in constraints.present and package not in wanted
     ]
-    # Leaving a bystander broken is the last resort, and the plan says so.
+    # Breaking a package that was not requested is the last resort, and the plan then says so.
     for count in range(len(unrequested), -1, -1):
         for kept_working in combinations(unrequested, count):
             builds = _fewest_changes(constraints, wanted, kept_working)
@@ -89,7 +87,7 @@ def solve(constraints: Constraints) -> list[Build] | None:
 
 
 def usable_builds(constraints: Constraints, package: str) -> list[Build]:
-    """The published builds that would do on their own, best first."""
+    """The published builds that fit if the other needs are ignored, best first."""
     hardware = constraints.platform._replace(python=(), glibc=())
     builds = _for_hardware(package, hardware, constraints.needs, constraints.near.get(package, ()))
     return [
@@ -129,7 +127,7 @@ def _fewest_changes(
         found = []
         for kept in combinations(keepable, count):
             staying = [constraints.present[package] for package in kept]
-            # How a bystander gets on with what stays is not this problem.
+            # A conflict that an unrequested package already has is not ours to solve.
             judged = [build for build in staying if build.package in wanted]
             if not any(fit.clashing_name(*pair) for pair in combinations(judged, 2)):
                 domains = [

@@ -12,8 +12,7 @@ _ENDLESS = (1 << 62,)
 
 class Span(NamedTuple):
     start: Version = ()
-    stop: Version = _ENDLESS
-    """The first version past it."""
+    stop: Version = _ENDLESS  # The first version after the range.
 
     def holds(self, version: Version) -> bool:
         return self.start <= version < self.stop

@@ -1,4 +1,4 @@
-"""Takes the snapshot out of a stranger's zip. No other member is opened, and nothing is extracted."""
+"""Reads the snapshot from an untrusted zip. No other member is opened, and nothing is extracted."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _DAMAGE = (
 
 
 class _BoundedReader:
-    """zipfile reads a zip's index in one piece, of whatever size the zip claims."""
+    """A file that refuses large reads, because zipfile reads the whole index at whatever size the zip claims."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -41,7 +41,7 @@ class _BoundedReader:
 
 
 def read_snapshot(file: IO[bytes], name: str, most: int) -> bytes:
-    """Stops after `most` bytes, whatever size the zip declares."""
+    """The snapshot's bytes. It stops after `most` bytes, whatever size the zip declares."""
     if not file.seekable():
         piped = file.read(LARGEST_PIPED + 1)
         if len(piped) > LARGEST_PIPED:

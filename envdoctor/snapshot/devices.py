@@ -15,7 +15,7 @@ def visible_devices(cuda: Cuda | None, nvml: Nvml | None) -> list[NvmlDevice]:
 
 
 def is_taken(device: NvmlDevice) -> bool:
-    """Under MIG, NVML's figures are the whole GPU's and say nothing of one instance."""
+    """Whether another job fills or locks the GPU. Under MIG this is unknown, as NVML reports on the whole GPU."""
     if device["mig_instances"] is not None:
         return False
     is_full = device["free_memory"] is not None and device["free_memory"] < _LEAST_FREE_MEMORY
@@ -23,5 +23,5 @@ def is_taken(device: NvmlDevice) -> bool:
 
 
 def _has_other_users(device: NvmlDevice) -> bool:
-    """The MPS server holds an exclusive GPU on everyone's behalf."""
+    """Whether another process uses the GPU. The MPS server does not count, because it shares the GPU."""
     return any(not (process["name"] or "").startswith("nvidia-cuda-mps") for process in device["processes"])

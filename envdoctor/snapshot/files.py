@@ -11,13 +11,13 @@ from envdoctor.snapshot.migration import migrate
 from envdoctor.snapshot.schema import SCHEMA, Snapshot
 from envdoctor.snapshot.validation import MismatchError, validate
 
-LARGEST_SNAPSHOT = 64 << 20  # One of a 6 GB environment has 0.2 MB.
+LARGEST_SNAPSHOT = 64 << 20  # The snapshot of a 6 GB environment has 0.2 MB.
 MOST_VALUES = 4_000_000  # Parsed, an empty list takes 25 times the room of its text.
 _LONGEST_NUMBER = 100  # Reading digits takes quadratic time.
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
-    """Without what --ignore set aside, since whoever opens it should see every finding."""
+    """The snapshot as JSON. The list from --ignore is left out, so that its reader sees every finding."""
     return json.dumps({**snapshot, "criteria": {**snapshot["criteria"], "ignore": []}}).encode() + b"\n"
 
 
@@ -30,7 +30,7 @@ def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
 
 
 def check_save_target(path: str | os.PathLike[str]) -> None:
-    """Refuses a place that can't be written, and a file that a slip of the hand would destroy."""
+    """Refuses a path that can't be written, and an existing file that is not a snapshot."""
     name = os.fspath(path)
     if name == "-":
         raise InputError("only `check` can save to standard output. For a file of this name, write ./-")
@@ -48,7 +48,7 @@ def check_save_target(path: str | os.PathLike[str]) -> None:
 
 
 def _is_snapshot(path: str) -> bool:
-    """Of any schema, since it is only to be replaced."""
+    """Whether the file is a snapshot. Any schema counts, because the file will only be replaced."""
     try:
         with open(path, "rb") as file:
             found = json.loads(file.read(LARGEST_SNAPSHOT), parse_int=_integer)
@@ -58,7 +58,7 @@ def _is_snapshot(path: str) -> bool:
 
 
 def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
-    """From a snapshot's own file, or from a bundle."""
+    """Reads a snapshot from its own file or from a bundle."""
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:

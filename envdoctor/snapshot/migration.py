@@ -51,7 +51,7 @@ def _from_schema_1(snapshot: dict[str, Any]) -> None:
 
 
 def _update_records(value: Any) -> None:
-    """Steps and links stand in many places, so each record is recognised by its fields."""
+    """Updates the records at any depth. They occur in many places, so each is recognized by its fields."""
     if isinstance(value, list):
         for item in value:
             _update_records(item)

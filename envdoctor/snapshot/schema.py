@@ -6,12 +6,12 @@ from envdoctor.probes.model.records import Preflight
 from envdoctor.probes.records import Cuda, Host, Nvml, Step, Survey, Toolkit
 
 SCHEMA = 2
-KEPT_OUTPUT = 8 << 10  # Of what a step printed, the last this many bytes.
+KEPT_OUTPUT = 8 << 10  # How many bytes are kept from the end of a step's output.
 ENGINE_PROBE = "engine"  # Its one step holds the engine's answer to the request for GPUs.
 
 
 class Criteria(TypedDict):
-    """What to judge for. A snapshot keeps those of its check, and a replay uses them unless it gets others."""
+    """What to judge for. A snapshot stores the criteria of its check, and --from uses them by default."""
 
     quick: bool
     require: List[str]

@@ -18,7 +18,10 @@ class MismatchError(Exception):
 
 
 def validate(value: Any, kind: Any) -> None:
-    """Unknown fields pass. An absent Optional field is set to None, which is how older snapshots stay whole."""
+    """Raises MismatchError unless the value has this type.
+
+    Unknown fields are allowed. An absent Optional field is set to None, so that older snapshots stay valid.
+    """
     _check_for(kind)(value)
 
 
@@ -33,7 +36,7 @@ def fixed_words(kind: Any) -> frozenset[str]:
 
 @lru_cache(maxsize=None)
 def _check_for(kind: Any) -> Check:
-    """Annotations are slow to read, so each is read once."""
+    """The function that checks a type. It is cached, because annotations are slow to read."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return _check_depth

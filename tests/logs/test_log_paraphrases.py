@@ -32,7 +32,7 @@ def test_an_unknown_wording_is_read_by_its_sense(message, expected):
     cause = explain_text("step 1\n" * 5000 + message).cause
     assert cause.id == expected
     assert cause.evidence[0].startswith(("line 5001: ", "line 5002: "))
-    assert any("read by its sense" in line for line in cause.evidence)
+    assert any("recognized by its keywords" in line for line in cause.evidence)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ FAULTS = (
     ),
     Fault(
         "container.no-gpu-runtime",
-        "The container engine cannot hand over a GPU",
+        "The container engine cannot give a GPU to a container",
         "The NVIDIA Container Toolkit is not installed on the host, or the engine has not been configured to use it.",
         Fix(
             "Install nvidia-container-toolkit on the host, then register it.",
@@ -39,10 +39,13 @@ FAULTS = (
     Fault(
         "driver.version-mismatch",
         "The driver's libraries and its kernel module are of different versions",
-        "Both halves of the driver must be of one release. CUDA reports this as error 803, and NVML as a "
+        "Both parts of the driver must be from one release. CUDA reports this as error 803, and NVML as a "
         "version mismatch.",
-        Cause("The driver was upgraded under the running module.", "nvidia-smi fails on the host too."),
-        Cause("An image carries its own libcuda.", "nvidia-smi works on the host."),
+        Cause(
+            "The driver was upgraded, but the old kernel module is still loaded.",
+            "nvidia-smi fails on the host too.",
+        ),
+        Cause("The image contains its own libcuda.", "nvidia-smi works on the host."),
         Fix("Reboot, so that the upgraded kernel module is loaded."),
         Fix("In a container, remove the image's own libcuda and its compat folder from the search path."),
         rank=200,
@@ -59,7 +62,7 @@ FAULTS = (
             ("driver.forward-compat", "driver.too-old"),
         ),
         Cause(
-            "The driver was upgraded under the running module.",
+            "The driver was upgraded, but the old kernel module is still loaded.",
             "nvidia-smi reports a version mismatch.",
             ("driver.version-mismatch",),
         ),
@@ -130,7 +133,7 @@ FAULTS = (
     Fault(
         "driver.no-device",
         "CUDA finds no GPU",
-        "CUDA counted no device that this process can use (error 100).",
+        "CUDA found no device that this process can use (error 100).",
         Cause(
             "The driver is not loaded, or the container has no GPU.",
             "nvidia-smi is missing or fails.",

@@ -10,11 +10,11 @@ from envdoctor.findings import Fix
 
 class Trait(Flag):
     NONE = 0
-    VAGUE = auto()  # It says that something failed, and not why.
-    BREAKS_GPU_WORK = auto()  # A warning of it becomes the cause if work on the GPU then fails.
-    FALLS_BACK_TO_CPU = auto()  # Frameworks only warn of it, and go on without the GPU.
+    VAGUE = auto()  # The fault says that something failed, but not why.
+    BREAKS_GPU_WORK = auto()  # If work on the GPU fails, a warning about this fault becomes the cause.
+    FALLS_BACK_TO_CPU = auto()  # Frameworks only warn about it, and continue without the GPU.
     AT_RUN_TIME = auto()  # Such faults can cause each other, so the earliest in a log is the root.
-    # Where `diff` should look for the cause.
+    # These tell `diff` where to look for the cause.
     FROM_DRIVER = auto()
     FROM_GPU = auto()
     FROM_BUILD = auto()
@@ -24,7 +24,7 @@ class Trait(Flag):
 
 
 class Cause(NamedTuple):
-    """One of several things that give the same message."""
+    """One of several causes that give the same message."""
 
     description: str
     sign: str  # How to tell it from the others.

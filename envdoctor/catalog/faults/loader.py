@@ -18,10 +18,10 @@ FAULTS = (
     Fault(
         "loader.bad-elf",
         "A library file is damaged, or is for another machine",
-        "The loader found a file of the right name that it cannot use: empty, cut short, not ELF, or built "
+        "The loader found a file of the right name that it cannot use: empty, truncated, not ELF, or built "
         "for another processor.",
         Cause(
-            "A download or copy was cut short, or a symlink became a text file.",
+            "A download or copy was truncated, or a symlink became a text file.",
             "`file LIBRARY` says data, text or empty.",
         ),
         Cause("It was built for another architecture.", "`file LIBRARY` and `uname -m` disagree."),
@@ -59,7 +59,7 @@ FAULTS = (
     ),
     Fault(
         "loader.symbol-version",
-        "A library is older than its user needs",
+        "A library is too old for a binary that uses it",
         "A binary needs a symbol version that the loaded library does not define. It was built on a newer "
         "system, or an old copy of the library is found first.",
         Fix("Put a newer copy of the library first on the search path, or use a build for an older system."),
@@ -85,7 +85,9 @@ FAULTS = (
         "The dynamic loader looked for a library by its exact name and did not find it. Another major "
         "version of it does not count.",
         Fix("Install that version of the library, or a build of the package for the version that you have."),
-        Fix("If it is installed, add its folder to LD_LIBRARY_PATH. This looks for it.", "envdoctor check"),
+        Fix(
+            "If it is installed, add its folder to LD_LIBRARY_PATH. This searches for it.", "envdoctor check"
+        ),
         rank=150,
         traits=Trait.FROM_VARIABLES,
     ),

@@ -6,16 +6,16 @@ from envdoctor.findings import Fix
 FAULTS = (
     Fault(
         "model.external-data",
-        "The model's weights are not where it says",
-        "An ONNX file holds at most 2 GB. Larger weights lie in separate files, which it names by relative path.",
-        Fix("Keep the data files beside the model under their first names, and load the model by path."),
+        "The model's external weights cannot be found",
+        "An ONNX file holds at most 2 GB. Larger weights are in separate files, which it names by relative path.",
+        Fix("Keep the data files beside the model under their original names, and load the model by path."),
         Fix("Save a large model with save_as_external_data=True."),
         rank=360,
     ),
     Fault(
         "model.ir-version",
         "The model's file format is newer than its reader",
-        "The onnx package stamps each model with its own IR version, and older runtimes refuse it even when "
+        "The onnx package writes its own IR version into each model, and older runtimes refuse it even when "
         "they know every operator.",
         Fix("Upgrade the runtime, or set model.ir_version to one that it supports and save again."),
         rank=370,
@@ -38,7 +38,7 @@ FAULTS = (
         "model.unsupported-op",
         "The model uses an operator that the backend lacks",
         "The exporter or backend has no implementation of it. TensorRT then looks for a plugin of that name, "
-        "so its message speaks of plugins when the fault is in the model.",
+        "so its message mentions plugins even though the fault is in the model.",
         Fix("Export again with a newer opset, or replace the operation with supported ones."),
         Fix("Upgrade the backend. For a custom operator, load its plugin library first."),
         rank=400,
@@ -56,7 +56,7 @@ FAULTS = (
     Fault(
         "model.invalid",
         "The model file is not valid",
-        "The file is cut short or is not a model, or its graph breaks ONNX's rules: nodes out of order, a "
+        "The file is truncated or is not a model, or its graph breaks ONNX's rules: nodes out of order, a "
         "name defined twice, types that disagree.",
         Fix(
             "Check the file's size, since a Git LFS pointer is a few lines of text, and fetch or export it again."

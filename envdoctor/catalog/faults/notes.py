@@ -1,4 +1,4 @@
-"""What is worth knowing but breaks nothing, and messages that only look like faults."""
+"""Notes that report no failure, and messages that only look like faults."""
 
 from envdoctor.catalog.faults.entry import Fault
 from envdoctor.findings import Fix
@@ -22,26 +22,26 @@ FAULTS = (
     Fault(
         "arch.unknown",
         "A backend's GPU code could not be read",
-        "Its library keeps its kernels in a form that is not known, so only a full check on the GPU tells "
+        "Its library stores its kernels in an unknown format, so only a full check on the GPU tells "
         "whether they run.",
         rank=1020,
     ),
     Fault(
         "model.unchecked",
         "The model was not checked",
-        "Nothing in this environment could read or run it, so nothing is known of it.",
+        "Nothing in this environment could read or run it, so it is unknown whether it works.",
         Fix("Install onnx and the backend that will run the model."),
         rank=1030,
     ),
     Fault(
         "model.checked",
-        "What a model is, and where it loaded",
-        "A load shows that the runtime has every operator. The model is not run, so its numbers are not checked.",
+        "A summary of a model, and the runtimes that loaded it",
+        "A load shows that the runtime has every operator. The model is not run, so its outputs are not checked.",
         rank=1040,
     ),
     Fault(
         "model.engine",
-        "What an engine file is",
+        "A summary of an engine file",
         "An engine is tied to the TensorRT version, platform and GPU architecture that built it. Its header "
         "gives a hint of the version.",
         rank=1050,
@@ -56,7 +56,7 @@ FAULTS = (
     Fault(
         "tensorrt.smoke-skipped",
         "This TensorRT was started, but no engine was built",
-        "The smoke models are run through calls that came with TensorRT 8.5, so an older one stays unverified.",
+        "The smoke models need calls that were added in TensorRT 8.5, so an older TensorRT stays unverified.",
         rank=1070,
     ),
     Fault(
@@ -83,7 +83,7 @@ FAULTS = (
         "noise.factory-registration",
         "TensorFlow registered a CUDA factory twice",
         "Some builds link the cuDNN, cuFFT and cuBLAS plugins twice and log an error for each. The GPU works "
-        "all the same.",
+        "anyway.",
         rank=1110,
     ),
     Fault(
@@ -96,12 +96,12 @@ FAULTS = (
         "noise.optional-library",
         "An optional library was not found",
         "The program looked for something that it can do without, such as an NCCL plugin or TensorRT for "
-        "TensorFlow, and went on.",
+        "TensorFlow, and continued.",
         rank=1130,
     ),
     Fault(
         "noise.minor-version",
-        "A library differs from the one built against in its minor version",
+        "A library's minor version differs from the one used for the build",
         "TensorRT and extension builders warn of any difference. Within one major it matters only if that "
         "library then fails.",
         rank=1140,

@@ -34,11 +34,11 @@ FAULTS = (
     ),
     Fault(
         "python.protobuf-mismatch",
-        "The protobuf runtime does not suit a package's generated code",
+        "The protobuf runtime does not match a package's generated code",
         "Code generated before protoc 3.19 fails on protobuf 4 and later, and newer generated code needs a "
         "runtime at least as new as itself.",
         Fix("Install the protobuf version that the failing package asks for.", "python -m pip check"),
-        Fix("Upgrade the package that holds protobuf back."),
+        Fix("Upgrade the package that requires an old protobuf."),
         rank=30,
     ),
     Fault(
@@ -55,7 +55,7 @@ FAULTS = (
         "The package was compiled without CUDA, or its GPU plugin is not installed. No driver or setting can "
         "give it a GPU.",
         Fix(
-            "Uninstall it and install its CUDA build. If you build it yourself, turn CUDA on and build afresh."
+            "Uninstall it and install its CUDA build. If you build it yourself, turn CUDA on and build again."
         ),
         rank=50,
         traits=Trait.FALLS_BACK_TO_CPU,

@@ -51,7 +51,7 @@ FAULTS = (
     ),
     Fault(
         "gpu.library-init",
-        "cuBLAS, cuDNN or a sister library could not start",
+        "cuBLAS, cuDNN or another CUDA library could not start",
         "Creating a handle is the library's first use of the GPU, so it fails for whatever is wrong there.",
         Cause(
             "GPU memory is used up, which is the usual cause.",
@@ -135,7 +135,7 @@ FAULTS = (
         "container or job.",
         Fix("Raise the memory limit, or use fewer workers and smaller batches. For a build, lower MAX_JOBS."),
         Fix(
-            "A bare `Killed` may also be someone's kill -9: ask the kernel.",
+            "`Killed` can also mean that someone ran kill -9. The kernel's log tells which.",
             "sudo dmesg | grep -i 'killed process'",
         ),
         rank=620,
@@ -199,7 +199,7 @@ FAULTS = (
     Fault(
         "check.incomplete",
         "One of envdoctor's own rules crashed",
-        "This is a bug in envdoctor. The other findings hold, but a fault may have been missed, so the check "
+        "This is a bug in envdoctor. The other findings are valid, but a fault may have been missed, so the check "
         "ends with status 3.",
         Fix("Report it to envdoctor, and attach a bundle.", "envdoctor bundle"),
         rank=680,
@@ -209,7 +209,7 @@ FAULTS = (
         "backend.failed",
         "A backend failed for a reason that is not in the catalog",
         "It raised an error of no known kind.",
-        Fix("Gather what its maintainers will ask for.", "envdoctor bundle"),
+        Fix("Make a bundle, and send it to the backend's maintainers.", "envdoctor bundle"),
         rank=690,
         traits=Trait.VAGUE | Trait.AT_RUN_TIME,
     ),

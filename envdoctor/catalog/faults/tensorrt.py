@@ -37,7 +37,7 @@ FAULTS = (
             "Another TensorRT version built it.",
             "`envdoctor inspect ENGINE` shows a version other than the installed one.",
         ),
-        Cause("The file is not an engine, or is cut short.", "It does not start with the bytes `ftrt`."),
+        Cause("The file is not an engine, or is truncated.", "It does not start with the bytes `ftrt`."),
         Cause(
             "Ultralytics exported it, with JSON in front.",
             "It starts with a 4-byte length and `{`: skip that much.",
@@ -92,7 +92,7 @@ FAULTS = (
         ),
         Cause(
             "One process builds on one GPU and then another (10.14 to 10.16).",
-            "The first build passes; a process for each cures it.",
+            "The first build passes; one process for each GPU fixes it.",
         ),
         Cause(
             "The binaries are for another architecture.",
@@ -100,7 +100,7 @@ FAULTS = (
             ("tensorrt.unsupported-sm", "arch.no-kernel-image", "tensorrt.engine-device"),
         ),
         Fix(
-            "Run a known-good build here, to tell the environment from the application.",
+            "Build a small test model here, to see whether the environment or the application is at fault.",
             "envdoctor check --require tensorrt",
         ),
         Fix(

@@ -50,7 +50,7 @@ FAULTS = (
         "toolkit.version-mismatch",
         "Parts of different toolkits are mixed",
         "nvcc, the CUDA headers and libraries, the host compiler and the framework being extended do not "
-        "suit each other.",
+        "match each other.",
         Fix(
             "Point CUDA_HOME and PATH at one toolkit, of the version that the framework was built with.",
             "which -a nvcc && nvcc --version",
@@ -61,7 +61,7 @@ FAULTS = (
     ),
     Fault(
         "cudnn.version-mismatch",
-        "The loaded cuDNN is not the one that was built against",
+        "The loaded cuDNN is not the one that the framework was built with",
         "A framework needs its cuDNN major, at the same minor or later, with all of cuDNN's parts from one "
         "release. Usually a system copy is found before the wheel's.",
         Fix(

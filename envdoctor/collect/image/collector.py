@@ -58,7 +58,7 @@ def collect_in_image(image: str, options: Options, progress: Progress) -> Snapsh
 
 
 def _ask(container: ProbeContainer, image: str, given: str, gpus: GpuRequests) -> Answer:
-    """The first answer of a Python that is new enough."""
+    """Tries each possible Python of the image, and returns the answer of the first that is new enough."""
     pythons, too_old = _interpreters(given), ""
     denied = True
     while pythons:
@@ -86,7 +86,7 @@ def _ask(container: ProbeContainer, image: str, given: str, gpus: GpuRequests) -
 
 
 def _interpreters(given: str) -> list[str]:
-    """The programs to start, likeliest first: the image may have no shell with which to look around."""
+    """The programs to try, likeliest first. We can't search the image, because it may have no shell."""
     if not given:
         return ["python3", "python"]
     in_prefix = [os.path.join(given, "bin", name) for name in ("python", "python3")]
@@ -121,6 +121,6 @@ def _restore_conditions(snapshot: Snapshot, variables: Mapping[str, str]) -> Non
 
 def _request_for_gpus(refusal: str) -> Step:
     step = new_step(Action("request-gpus"), [])
-    step["outcome"] = "passed"  # A refusal is an answer, and says nothing against the image.
+    step["outcome"] = "passed"  # If the engine refuses, that is no fault of the image.
     step["error"] = refusal
     return step

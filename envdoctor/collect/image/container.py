@@ -1,4 +1,4 @@
-"""One run of inside.py in a container of the image, and what it said."""
+"""Runs inside.py in a container of the image, and reads its answer."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class ProbeContainer(NamedTuple):
 
 
 class _Watchdog:
-    """Probes have their own deadlines. This is for a Python that hangs before it can keep them."""
+    """Kills a container that stays silent. It covers a Python that hangs before the probes' deadlines apply."""
 
     def __init__(self, engine: ContainerEngine, container: str, seconds: float) -> None:
         self.fired = self._closed = False

@@ -32,7 +32,7 @@ def usual_sockets(variables: Mapping[str, str]) -> list[str]:
 
 
 def find_endpoints(variables: Mapping[str, str], sockets: Sequence[str]) -> list[Endpoint]:
-    """The one that the user has chosen. Without a choice, those of `sockets` that exist, to try in turn."""
+    """The endpoint that the user has configured, or else the `sockets` that exist, to try in turn."""
     try:
         chosen = _from_variables(variables) or _from_context(variables)
     except TLSParameterError as error:
@@ -58,7 +58,7 @@ def _from_variables(variables: Mapping[str, str]) -> Endpoint | None:
 
 
 def _from_context(variables: Mapping[str, str]) -> Endpoint | None:
-    """The SDK's own reader finds no context until there is a config.json, which the CLI does not need."""
+    """The current Docker context's endpoint. The SDK can't be used, as it finds none without a config.json."""
     folder = Path(variables.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))
     name = variables.get("DOCKER_CONTEXT") or _settings(folder / "config.json").get("currentContext")
     if not name or name == "default":

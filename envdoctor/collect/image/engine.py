@@ -1,4 +1,4 @@
-"""Talks to the container engine, and says in plain words why it would not."""
+"""Talks to the container engine, and turns its failures into plain messages."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class ContainerEngine:
         return any("Podman" in each["Name"] for each in self.api.version().get("Components") or ())
 
     def image(self, reference: str, pull: bool = False, progress: Progress | None = None) -> dict[str, Any]:
-        """What `docker image inspect` says of it."""
+        """The image's metadata, as `docker image inspect` prints it."""
         check_reference(reference)
         with suppress(NotFound):
             return dict(self.api.inspect_image(reference))
@@ -58,7 +58,7 @@ class ContainerEngine:
 
     @contextmanager
     def container(self, image: str, host: dict[str, Any], **settings: Any) -> Iterator[str]:
-        """Created, and removed however the block ends. If this process is killed, the engine removes it."""
+        """Creates a container, and removes it when the block ends. If we are killed, the engine removes it."""
         name = f"envdoctor-{uuid.uuid4().hex[:12]}"
         # The output is read from the attached stream, and should reach no log collector.
         limits = self.api.create_host_config(auto_remove=True, log_config={"type": "none"}, **host)
@@ -71,7 +71,7 @@ class ContainerEngine:
                 self._remove(name)
 
     def _remove(self, name: str) -> None:
-        """While an engine is itself stopping or removing a container, it refuses, each in its own words."""
+        """Removes a container. It retries, because an engine refuses while it is stopping or removing it too."""
         deadline = time.monotonic() + _SECONDS_TO_REMOVE
         while True:
             try:
@@ -121,7 +121,7 @@ def error_in(event: dict[str, Any]) -> str:
 
 
 def variables_of(metadata: dict[str, Any]) -> dict[str, str]:
-    """Those that an image sets."""
+    """The variables that an image sets."""
     return dict(each.partition("=")[::2] for each in (metadata["Config"] or {}).get("Env") or ())
 
 
@@ -139,7 +139,7 @@ def _unreachable(endpoint: Endpoint, error: Exception) -> EnvdoctorError:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    """The SDK, requests and urllib3 each wrap what the socket said."""
+    """The socket's own error, which the SDK, requests and urllib3 have each wrapped."""
     while earlier := error.__cause__ or error.__context__:
         error = earlier
     return error

@@ -1,4 +1,4 @@
-"""How an image's containers start, and where the hook goes in that."""
+"""An image's entrypoint and command, and how envdoctor's hook is added to them."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ class Start(NamedTuple):
         )
 
     def with_hook(self) -> Start:
-        """The hook comes first, except that it has to see the driver that NVIDIA's script sets up."""
+        """A copy with the hook first in the entrypoint, or just after NVIDIA's script, which sets up the driver."""
         entrypoint = list(self.entrypoint)
         for position in range(len(entrypoint)):  # A base that we built has the hook already.
             if entrypoint[position : position + len(_HOOK)] == _HOOK:
                 del entrypoint[position : position + len(_HOOK)]
         script = self.nvidia_script
         position = entrypoint.index(script) + 1 if script else 0
-        # Given no command, NVIDIA's script starts bash. It now always gets one: the hook.
+        # NVIDIA's script starts bash if it has no command. With the hook it always has one, so we add bash.
         default = ["/bin/bash"] if script and position == len(entrypoint) else []
         entrypoint[position:position] = _HOOK
         return self._replace(entrypoint=entrypoint, command=self.command or default)

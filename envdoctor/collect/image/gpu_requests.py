@@ -45,11 +45,11 @@ class GpuRequests:
 
     @property
     def unmet_requirement(self) -> str | None:
-        """The engine's objection to NVIDIA_REQUIRE_*: empty if it had none, None if it never got that far."""
+        """The engine's error about NVIDIA_REQUIRE_*. It is empty if there was none, and None if not tested."""
         return self._unmet_requirement or ("" if self._way else None)
 
     def try_next(self, reason: str) -> bool:
-        """Takes the reason why a container did not start. False if another request would not help."""
+        """Moves to the next request, given why the container did not start. Returns False if that can't help."""
         if not self._way:
             return False
         if _UNMET_REQUIREMENT.search(reason) and not self._unmet_requirement:
@@ -64,7 +64,7 @@ class GpuRequests:
 
 def _ways_to_ask(engine: ContainerEngine) -> Iterator[GpuRequest]:
     through_cdi = GpuRequest({"device_requests": [DeviceRequest(driver="cdi", device_ids=[_CDI_DEVICE])]})
-    if engine.is_podman():  # It ignores the other ways.
+    if engine.is_podman():  # Podman ignores the other ways.
         yield through_cdi
         return
     yield GpuRequest({"device_requests": [DeviceRequest(count=-1, capabilities=[["gpu"]])]})  # --gpus all

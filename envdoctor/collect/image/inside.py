@@ -1,6 +1,6 @@
 """Collects a snapshot inside a container: python -I -S -c THIS_FILE REQUEST SOURCE...
 
-Python 2 can parse this file, to say that it is too old, so its types are in comments.
+Its types are in comments so that Python 2 can run it, and report that it is too old.
 """
 
 import binascii
@@ -10,7 +10,7 @@ import sys
 import zlib
 
 HOME = "/.envdoctor"  # A tmpfs, which any user may write.
-MARK = "\0envdoctor:"  # A preloaded library may print too.
+MARK = "\0envdoctor:"  # It starts each of our lines, because a preloaded library may print too.
 
 
 def say(kind, value):  # type: (str, object) -> None
@@ -38,7 +38,7 @@ def set_up_driver(script):  # type: (str) -> None
         output = subprocess.check_output(command, env=dict(os.environ, ENVDOCTOR_SKIP="1"))
         os.environ.update(json.loads(output.rstrip().rpartition(b"\n")[2]))
     except (OSError, ValueError, subprocess.CalledProcessError):
-        pass  # A part that the image added may need a network or a volume. The rules see what was set up.
+        pass  # The script may need a network or a volume. The rules then see the driver as it is.
 
 
 def examine(request):  # type: (str) -> None

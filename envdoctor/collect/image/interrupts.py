@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C and its like from leaving a container or a build context behind."""
+"""Keeps Ctrl-C and similar signals from leaving a container or a build context behind."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ _STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", 
 
 
 def unwinding_on_termination() -> ContextManager[None]:
-    """A signal that would end the process at once lets `finally` blocks run first."""
+    """Turns fatal signals into SystemExit within the block, so that `finally` blocks run."""
     fatal = [number for number in _STOPS if signal.getsignal(number) is signal.SIG_DFL]
     return _handled(fatal, lambda number, frame: sys.exit(128 + number))
 
 
 @contextmanager
 def held_back() -> Iterator[None]:
-    """Signals wait for the end of the block. A mask would not do, as another thread could take them."""
+    """Delays signals until the block ends. A signal mask is not enough, as another thread could get them."""
     pending: list[int] = []
     try:
         with _handled(_STOPS, lambda number, frame: pending.append(number)):

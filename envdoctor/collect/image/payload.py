@@ -36,7 +36,10 @@ def own_files() -> Iterator[tuple[str, str]]:
 
 
 def python_arguments(options: Options, nvidia_script: str | None) -> list[str]:
-    """They hold the collector's source, because copying it into a container costs a third of a start."""
+    """The arguments for the image's Python.
+
+    They contain the collector's source, because copying files into a container makes its start a third slower.
+    """
     files = {name: path for name, path in own_files() if _COLLECTING.match(name)}
     if nvml := pynvml_path():
         files["pynvml.py"] = nvml

@@ -1,4 +1,4 @@
-"""Names of images. They go into addresses and Dockerfiles, so they may hold nothing that has a meaning there."""
+"""Validates image names. They go into URLs and Dockerfiles, so they must have no special characters."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pulls the library, symbol, operator, SM or version out of a fault's lines, and says what follows."""
+"""Extracts the library, symbol, operator, SM or version from a fault's lines, and adds advice about it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from envdoctor.logs.details.reading import Details
 
 
 def read_details(fault_id: str, lines: str) -> Details:
-    # The readers bring the compatibility tables with them, which a healthy log has no use for.
+    # The readers import the compatibility tables, which is wasted time for a healthy log.
     if fault_id.startswith("loader."):
         from envdoctor.logs.details.libraries import READERS
     elif fault_id.startswith(("model.", "tensorrt.", "ort.")):

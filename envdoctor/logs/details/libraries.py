@@ -1,4 +1,4 @@
-"""What the name of a library, symbol or symbol version gives away."""
+"""Reads the details of the loader's messages: libraries, symbols and symbol versions."""
 
 from __future__ import annotations
 

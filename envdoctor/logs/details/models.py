@@ -1,4 +1,4 @@
-"""What the operator, version or call named by ONNX Runtime or TensorRT gives away."""
+"""Reads the details of ONNX Runtime's and TensorRT's messages: operators, versions and calls."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the architectures, versions, sizes and modules named in other messages give away."""
+"""Reads the details of all other messages: architectures, versions, sizes and modules."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _image_requirement(lines: str) -> Details:
     if not cuda:
         return Details()
     branch, floor = native_branch(cuda), minimum_driver(cuda)
-    note = f"That is driver {branch} or later. With the check off, {floor} may do."
+    note = f"That is driver {branch} or later. With NVIDIA_DISABLE_REQUIRE, {floor} may work."
     return Details(f"The image needs a driver for CUDA {dotted(cuda)}", (note,) if branch and floor else ())
 
 
@@ -49,7 +49,7 @@ def _absent_device(lines: str) -> Details:
     if "CUDA_VISIBLE_DEVICES is set" in lines:
         return Details()
     note = (
-        "Either it counts on more GPUs than the job has, as cuda:1 or a second rank does on a machine with one, "
+        "Either it expects more GPUs than the job has, as cuda:1 or a second rank does on a machine with one, "
         "or CUDA_VISIBLE_DEVICES hides some."
     )
     fix = Fix(
@@ -72,7 +72,7 @@ def _toolkit_versions(lines: str) -> Details:
 
 
 def _missing_tool(lines: str) -> Details:
-    """The toolkit's compilers lean on the host's."""
+    """The details if what is missing is the host's compiler or Python's headers, which CUDA builds need too."""
     if "Python.h" in lines:
         fix = Fix("Install Python's headers, as on Debian and Ubuntu.", "sudo apt-get install python3-dev")
         return Details("Python's headers cannot be found", fixes=(fix,))

@@ -9,8 +9,7 @@ from envdoctor.findings import Fix
 
 
 class Details(NamedTuple):
-    summary: str = ""
-    """Empty where the fault's title says as much."""
+    summary: str = ""  # If it is empty, the fault's title is used.
     notes: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
     files: tuple[str, ...] = ()  # The libraries that the log names.

@@ -11,7 +11,7 @@ _QUERY = re.compile(r"(://[^\s?#]*\?)[^\s#]+")
 
 
 def bears_secret(text: str) -> bool:
-    """Any query counts, since signatures and tokens have countless names."""
+    """Whether a URL may have a secret. Any query counts, because signatures and tokens have countless names."""
     return masked(text) != text
 
 

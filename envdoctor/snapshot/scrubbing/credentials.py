@@ -38,7 +38,7 @@ _TYPE_HINT = r"(?:[\w.]{1,20}\[){0,2}&?(?:str|string|bytes|secretstr|any|final)\
 _SIGN = (
     rf"(?:{_QUOTE}\]?)?(?:[ \t]{{0,40}}(?:=>|:=|=(?!=)|: ?{_TYPE_HINT} ?=|:(?![:/])|\.{{4,200}} |[│|] )|\t)"
 )
-_LONGEST = 60_000  # A repeated group takes memory for each turn.
+_LONGEST = 60_000  # A repeated group takes memory for each repetition.
 _QUOTED = rf"(?:(?!(?P=quote))(?:\\.|[^\r\n])){{1,{_LONGEST}}}"  # An open quote runs to the end of the line.
 _SCHEME = r"(?:(?i:basic|bearer|digest|negotiate|token) )?"  # Of an Authorization header.
 _BARE = (
@@ -59,7 +59,7 @@ _AFTER_NAME = rf"""(?x:
     | >(?=[^<\n]{{1,200}}</)                                                   # <password>X</password>
 ){_VALUE}"""
 _URL_CREDENTIALS = r"""://(?!git@)(?P<it>[^\s/"<>]{1,4096}|[^\s/:@"<>]{0,200}:(?!\d*/)[^\s@"<>]{1,200})@"""
-# Its value may be on the next lines.
+# This matches a secret's name at the end of a line. Its value may be on the next lines.
 DANGLING_NAME = re.compile(rf"(?im){_NAME}[^\w\n]{{0,20}}$")
 
 _LONGEST_WEAK_PASSWORD = 10
@@ -123,7 +123,7 @@ def _is_harmless(match: re.Match[str], vocabulary: Vocabulary) -> bool:
 
 
 def without_private_keys(text: str, secrets: Pseudonyms) -> str:
-    """The lines stay, so that their numbers do."""
+    """The text with its private keys replaced. The number of lines stays the same."""
     if KEY_BEGINS not in text:
         return text
     return _PRIVATE_KEY.sub(lambda key: key[1] + secrets.of(key[2].strip()) + "\n" * key[2].count("\n"), text)
@@ -136,7 +136,10 @@ def is_secret_name(name: str) -> bool:
 def by_value(
     variables: Iterable[tuple[str, str]], secrets: Pseudonyms, vocabulary: Vocabulary
 ) -> Iterator[Rewrite]:
-    """A password such as `nvidia` can't be told from the word, and blanking the word would give it away."""
+    """Rules that replace the values of secret variables.
+
+    A password that is an ordinary word, such as `nvidia`, is kept: replacing the word would reveal it.
+    """
     values = {
         value for name, whole in variables for value in _secrets_in(name, whole) if not vocabulary.has(value)
     }

@@ -98,7 +98,7 @@ def by_ip_address(addresses: Pseudonyms) -> Iterator[Rewrite]:
 
 
 def _is_version(match: re.Match[str]) -> bool:
-    """NVIDIA's versions have four parts too: 10.3.0.26 is TensorRT's, and a private address."""
+    """Whether four numbers are a version. 10.3.0.26 is both a TensorRT version and a private address."""
     line, (start, end) = match.string, match.span("it")
     before, major = line[max(start - 80, 0) : start], int(match["it"].partition(".")[0])
     if major > _HIGHEST_MAJOR_VERSION:

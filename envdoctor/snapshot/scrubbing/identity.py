@@ -44,7 +44,10 @@ def own_identity() -> Identity:
 def own_name(
     name: str, replace: Callable[[re.Match[str]], str], before: str, after: str, vocabulary: Vocabulary
 ) -> Iterator[Rewrite]:
-    """`before` and `after` are patterns that mark a name. The more common a word is, the more it needs them."""
+    """Rules that replace the name of this user or this machine.
+
+    A name that is also a common word is replaced only in paths, or next to the patterns `before` and `after`.
+    """
     clue, escaped = (name.lower(),), re.escape(name)
     marked = rf"(?:(?P<before>{before})|(?<![\w./-]))(?P<it>{escaped})(?(before){END_OF_NAME}|(?={after}))"
     yield Rewrite(clue, marked, replace)

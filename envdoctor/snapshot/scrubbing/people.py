@@ -27,7 +27,7 @@ _IN_A_HOME = ("/.cache", "/.conda", "/.local", "/.pyenv", "/anaconda", "/minicon
 
 
 def by_person(identity: Identity, users: Pseudonyms, vocabulary: Vocabulary) -> Iterator[Rewrite]:
-    """A log often comes from another machine, where only its place shows that a word is a name."""
+    """Rules that replace user names. In a log from another machine, only its position shows that a word is one."""
     own = [name for name in dict.fromkeys(identity.users) if re.search(r"[^\W\d_]", name)]
     followed: set[str] = set()  # Once a name is known, it goes from every path.
 
@@ -68,7 +68,7 @@ def by_person(identity: Identity, users: Pseudonyms, vocabulary: Vocabulary) -> 
 
 
 def by_login(users: Pseudonyms, hosts: Pseudonyms) -> Iterator[Rewrite]:
-    """A mail address, a shell's prompt or the target of ssh. `x@self.weight` is none of them."""
+    """Rules that replace user@host in mail addresses, shell prompts and ssh commands, but not `x@self.weight`."""
 
     def login(match: re.Match[str]) -> str:
         return f"{users.of(match['user'])}@{hosts.of(match['host'].lower())}"
@@ -81,7 +81,7 @@ def by_login(users: Pseudonyms, hosts: Pseudonyms) -> Iterator[Rewrite]:
 
 
 def _own_homes(homes: Iterable[str], users: Pseudonyms) -> Iterator[Rewrite]:
-    """An absolute path stands in, so that the rules and the commands that they offer read as before."""
+    """Rules that replace this user's home with another absolute path, so that findings and fixes stay valid."""
     private = [home.rstrip("/") for home in homes if not _SYSTEM_FOLDER.fullmatch(home.rstrip("/"))]
     for home in sorted(dict.fromkeys(private), key=len, reverse=True):
         start = r"(?:(?<![\w.})-])|(?<=-[IL]))" if home == "/root" else ""

@@ -1,4 +1,4 @@
-"""Gives each secret or name its own stand-in, so that two paths stay two and two nodes can be told apart."""
+"""Gives each secret or name its own pseudonym, so that different paths and nodes stay different."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _MOST_REMEMBERED = 100_000
 
 
 class Pseudonyms:
-    """Such as user, user2 and user3. Letters and digits mean nothing to a shell, a URL or Markdown."""
+    """Names such as user, user2 and user3. Letters and digits are safe in a shell, a URL and Markdown."""
 
     def __init__(self, stem: str, first_number: int = 2) -> None:
         self._stem = stem
@@ -39,7 +39,7 @@ class Pseudonyms:
         return self.of(match["it"])
 
     def always(self, name: str, prefix: str = "") -> Callable[[re.Match[str]], str]:
-        """A replacement for every spelling of one name."""
+        """A replacement function that gives the pseudonym of `name`, whatever text was matched."""
         return lambda match: prefix + self.of(name)
 
     def _unused(self) -> str:

@@ -1,4 +1,4 @@
-"""The main rule of scrubbing: text that looks random goes, unless it is known to be harmless.
+"""The main rule of scrubbing: text that looks random is replaced, unless it is known to be harmless.
 
 Names are made of words, so most of their trigrams (three characters in a row) are common in source code.
 Random text in any alphabet has mostly rare ones.
@@ -118,7 +118,7 @@ def _spans_by_trigrams(word: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_base64(text: str, score: int) -> bool:
-    """Text in one case is more likely a path or a row of abbreviations, but may be a licence key."""
+    """Whether a group is a token. Text in one case needs a higher score, because it is more often a path."""
     if text.islower() or text.isupper():
         return score >= 2 * _GROUP_SCORE and "/" not in text
     return score >= _GROUP_SCORE
@@ -136,7 +136,7 @@ def _is_generated_password(text: str, score: int) -> bool:
 
 
 def _is_word(run: re.Match[str]) -> bool:
-    """A short run of a token may score like a word by chance, but is seldom spelled like one too."""
+    """Whether a run is a word. Part of a token may get a word's score by chance, so its form is tested too."""
     return bool(_WORD_PATTERN.fullmatch(run[0])) and _score(run[0]) <= _WORD_SCORE
 
 

@@ -9,12 +9,12 @@ from typing import Callable, Iterable, Iterator, NamedTuple
 class Rewrite(NamedTuple):
     """Replaces the group named `it`. A pattern must take linear time, since it may meet any text."""
 
+    # Plain text in lower case. Patterns are slow, so only the lines with one of these are searched.
     clues: Iterable[str]
-    """Plain text in lower case. Patterns are slow, so only the lines with one of these are searched."""
     pattern: str
     replacement: Callable[[re.Match[str]], str]
+    # A pattern that must follow the clue. If it reaches into the next lines, those are searched too.
     after_clue: str = ""
-    """A pattern that must follow the clue. If it reaches into the next lines, those are searched too."""
 
     def apply(self, lines: str) -> str:
         return re.sub(self.pattern, self._rewritten, lines)

@@ -19,7 +19,7 @@ from envdoctor.snapshot.scrubbing.vocabulary import Vocabulary
 from envdoctor.snapshot.validation import fixed_words
 from envdoctor.text import without_terminal_codes
 
-# A colour code could part a secret from its name, and any of these could act on a reader's terminal.
+# A colour code could separate a secret from its name, and any of these could act on a reader's terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _PARTIAL_START = re.compile(rf"(?s:(?!{credentials.KEY_BEGINS}).)*?PRIVATE KEY-----|.{{0,500}}\S*")
 
@@ -49,14 +49,14 @@ class Scrubber:
         ]
 
     def text(self, text: str) -> str:
-        """Line numbers stay as they were."""
+        """The scrubbed text, with the same line numbers."""
         if _CONTROL.search(text):
             text = _CONTROL.sub("", without_terminal_codes(text))
         text = rewrite(credentials.without_private_keys(text, self._secrets), self._secret_rules)
         return rewrite(without_random_tokens(text, self._secrets.of), self._name_rules)
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
-        """A path is a key here and a value there, and comes out the same in both."""
+        """A scrubbed copy. A path gets the same replacement everywhere, as a key and as a value."""
         whole = json.dumps(snapshot)
         self._secrets.reserve(whole)
         self._users.reserve(" ".join(re.findall(r"/home/user\d*|/user\d+", whole)))
@@ -89,7 +89,7 @@ class Scrubber:
 
 
 def _from_a_whole_line(output: str) -> str:
-    """Only the end of a long output is kept, which can leave a secret without the name that marks it."""
+    """A truncated output without its partial start, which may have a secret without the name that marks it."""
     if len(output.encode(errors="replace")) < KEPT_OUTPUT:
         return output
     return _PARTIAL_START.sub("", output, count=1)

@@ -1,4 +1,4 @@
-"""Words that mean something of their own, even where someone has one for a name or a password."""
+"""Ordinary words that are not scrubbed, even if someone uses one as a name or a password."""
 
 from __future__ import annotations
 
