@@ -22,8 +22,8 @@ _ONNX_START = re.compile(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]")  # The I
 def inspection_options(
     files: Sequence[str], python: str | None, gpus: Sequence[str], driver: str | None
 ) -> Options:
-    for file in filter(_is_onnx, files):
-        command = shlex.join(["envdoctor", "check", "--model", file])
+    if model := next(filter(_is_onnx, files), None):
+        command = shlex.join(["envdoctor", "check", "--model", model])
         raise InputError(f"inspect reads libraries and engines. For an ONNX model, use: {command}")
     paths = [os.path.abspath(file) for file in files]
     engines = [path for path in paths if _is_engine(path)]

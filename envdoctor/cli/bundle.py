@@ -5,19 +5,18 @@ from __future__ import annotations
 import click
 
 from envdoctor.cli.check_options import check_options, run_check
-from envdoctor.cli.options import json_option, option, print_json
+from envdoctor.cli.options import json_option, option, print_json, repeatable
 from envdoctor.collect.options import Options
 
 
 @click.command("bundle")
 @check_options
-@option(
+@repeatable(
     "--log",
     "logs",
-    multiple=True,
     type=click.Path(readable=False, allow_dash=True),
     metavar="FILE",
-    help="Add this log, scrubbed and explained. Use - for standard input. Repeatable.",
+    about="Add this log, scrubbed and explained. Use - for standard input.",
 )
 @option(
     "-o",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable
 
 import click
 
-from envdoctor.cli.options import CommaSeparated, hardware_options, option, together
+from envdoctor.cli.options import CommaSeparated, hardware_options, option, repeatable, together
 from envdoctor.collect.options import Options
 
 if TYPE_CHECKING:
@@ -39,13 +39,7 @@ python_option = option(
 _CHECK_OPTIONS = together(
     python_option,
     option("--image", metavar="REF", help="Examine a container image. Then --python is a path inside it."),
-    option(
-        "--env",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_assignments,
-        help="Set this variable in the image. Repeatable.",
-    ),
+    repeatable("--env", metavar="NAME=VALUE", callback=_assignments, about="Set this variable in the image."),
     option("--pull", is_flag=True, help="Pull the image if it is not here."),
     option("--from", "snapshot", metavar="FILE", type=click.Path(), help="Judge a saved snapshot or bundle."),
     hardware_options,
@@ -54,45 +48,40 @@ _CHECK_OPTIONS = together(
         is_flag=True,
         help="Read files and ask the driver, but import no backend unless --model needs it.",
     ),
-    option(
+    repeatable(
         "--require",
-        multiple=True,
         type=CommaSeparated(),
         metavar="BACKEND",
         shell_complete=_completing("packages", "BACKENDS"),
-        help="Let only this backend decide the exit status. Repeatable.",
+        about="Let only this backend decide the exit status.",
     ),
-    option(
+    repeatable(
         "--ignore",
-        multiple=True,
         type=CommaSeparated(),
         metavar="ID",
         shell_complete=_completing("faults", "FAULTS"),
-        help="Leave out the findings with this id. Repeatable.",
+        about="Leave out the findings with this id.",
     ),
-    option(
+    repeatable(
         "--import",
         "imports",
-        multiple=True,
         type=CommaSeparated(),
         metavar="MODULE",
-        help="Examine this native package too. Repeatable.",
+        about="Examine this native package too.",
     ),
-    option(
+    repeatable(
         "--model",
         "models",
-        multiple=True,
         type=click.Path(readable=False),
         metavar="FILE",
-        help="Judge this ONNX model or TensorRT engine. Repeatable.",
+        about="Judge this ONNX model or TensorRT engine.",
     ),
-    option(
+    repeatable(
         "--plugin",
         "plugins",
-        multiple=True,
         type=click.Path(readable=False),
         metavar="LIB.so",
-        help="Load this TensorRT plugin or custom operator library for --model. Repeatable.",
+        about="Load this TensorRT plugin or custom operator library for --model.",
     ),
     option(
         "--save",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from envdoctor.cli.options import hardware_options, json_option, option, print_json, together
+from envdoctor.cli.options import hardware_options, json_option, option, print_json, repeatable, together
 
 if TYPE_CHECKING:
     from envdoctor.containers.candidates import Recommendation
@@ -15,21 +15,19 @@ if TYPE_CHECKING:
 # Named as make_request's parameters.
 request_options = together(
     hardware_options,
-    option(
+    repeatable(
         "--need",
         "needs",
-        multiple=True,
         metavar="REQUIREMENT",
-        help="A package that the image must have, such as 'tensorrt>=10'. Repeatable.",
+        about="A package that the image must have, such as 'tensorrt>=10'.",
     ),
-    option(
+    repeatable(
         "-r",
         "--requirement",
         "files",
-        multiple=True,
         type=click.Path(),
         metavar="FILE",
-        help="Read needs from a requirements file. Repeatable.",
+        about="Read needs from a requirements file.",
     ),
     option("--python", metavar="EXE_OR_PREFIX", help="The environment whose backends are the default needs."),
     option("--python-version", metavar="X.Y", help="The Python that the image must have."),

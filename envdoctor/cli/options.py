@@ -38,6 +38,11 @@ def option(*names: str, **settings: Any) -> Callable[[Command], Command]:
     return click.option(*names, cls=kind, envvar=variable, **settings)
 
 
+def repeatable(*names: str, about: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that can be given many times. `about` is its help."""
+    return option(*names, multiple=True, help=f"{about} Repeatable.", **settings)
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -56,13 +61,12 @@ class CommaSeparated(click.types.StringParamType):
 json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 hardware_options = together(
-    option(
+    repeatable(
         "--gpu",
         "gpus",
-        multiple=True,
         type=CommaSeparated(),
         metavar="NAME_OR_SM",
-        help="Judge for this GPU, such as H100 or sm_89, in place of the ones here. Repeatable.",
+        about="Judge for this GPU, such as H100 or sm_89, in place of the ones here.",
     ),
     option("--driver", metavar="VERSION", help="Judge for this driver, such as 535 or 535.104.05."),
 )

@@ -58,6 +58,7 @@ def _skips_the_check(options: Options) -> bool:
     needing_check = [name for name in ("require", "save") if getattr(options, name)]
     if not is_typed("no_check"):
         return not needing_check
-    for name in filter(is_typed, needing_check):
-        raise click.UsageError(f"--{name} needs the check that --no-check skips: give one of them")
+    typed = next(filter(is_typed, needing_check), None)
+    if typed:
+        raise click.UsageError(f"--{typed} needs the check that --no-check skips: give one of them")
     return True

@@ -21,11 +21,11 @@ def share(cuda: Cuda | None, nvml: Nvml | None) -> Sharing:
     devices = visible_devices(cuda, nvml)
     used = [device for device in devices if not is_taken(device)] or devices
     hide = len(used) < len(devices) and all(device["mig_instances"] is None for device in used)
-    return Sharing(
-        {"CUDA_VISIBLE_DEVICES": ",".join(str(device["uuid"]) for device in used)} if hide else {},
-        any(
-            each["exclusive"] or each["mig_instances"] or (each["free_memory"] or 0) < _ROOM_FOR_ALL_PROBES
-            for each in used
-        ),
-        len(used) if hide else len(cuda["devices"]) if cuda else 0,
+    in_turn = any(
+        each["exclusive"] or each["mig_instances"] or (each["free_memory"] or 0) < _ROOM_FOR_ALL_PROBES
+        for each in used
     )
+    if not hide:
+        return Sharing({}, in_turn, len(cuda["devices"]) if cuda else 0)
+    uuids = ",".join(str(device["uuid"]) for device in used)
+    return Sharing({"CUDA_VISIBLE_DEVICES": uuids}, in_turn, len(used))

@@ -25,7 +25,7 @@ class Transcript:
         self.waits = False  # Whether it is waiting for its turn on the GPUs.
         self._finished = False
         self._status: int | None = None
-        self._process_steps: list[Step] = []
+        self._latest: list[Step] = []  # The steps of the current process.
         self._open = False
         self._outputs = [b""]  # Before the first step, then for each step.
         self._reply = bytearray()
@@ -38,7 +38,7 @@ class Transcript:
     @property
     def action(self) -> Action:
         """What the probe is doing, or did last."""
-        return Action.of(self._process_steps[-1]) if self._process_steps else Action("start")
+        return Action.of(self._latest[-1]) if self._latest else Action("start")
 
     @property
     def done(self) -> list[tuple[Action, bool]]:
@@ -72,45 +72,36 @@ class Transcript:
         elif "fact" in message:
             self.facts[message["fact"]] = message["value"]
         elif "step" in message:
-            self._process_steps.append(
-                new_step(Action(*message["step"]), message["backends"], message["verifies"])
-            )
+            self._latest.append(new_step(Action(*message["step"]), message["backends"], message["verifies"]))
             self._open = True
         elif "outcome" in message and self._open:
-            self._process_steps[-1].update(message)  # type: ignore[typeddict-item]
+            self._latest[-1].update(message)  # type: ignore[typeddict-item]
             self._open = False
 
     def end_process(self, supervisor_status: int | None, timed_out: bool) -> bool:
         """Returns whether a new process should take the steps that are left."""
         status = self._status if self.ended else supervisor_status
         cut_short = not self.ended and (timed_out or self.flooded)
-        if not self._open and not self._finished and (status != 0 or cut_short or not self._process_steps):
+        if not self._open and not self._finished and (status != 0 or cut_short or not self._latest):
             # The probe died between two steps, so a step is added to record the failure.
-            action = (
-                Action("continue", gpu=0 if self.action.on_gpu else None)
-                if self._process_steps
-                else self.action
-            )
-            self._process_steps.append(
-                new_step(action, self._process_steps[-1]["backends"] if self._process_steps else [])
-            )
+            action, backends = self.action, []
+            if self._latest:
+                action = Action("continue", gpu=0 if action.on_gpu else None)
+                backends = self._latest[-1]["backends"]
+            self._latest.append(new_step(action, backends))
             self._outputs.append(self._outputs[-1])
             self._open = True
         if self._open:
-            step = self._process_steps[-1]
+            step = self._latest[-1]
             if cut_short:
                 step["outcome"] = "flooded" if self.flooded else "timeout"
             else:
                 step["outcome"] = "killed" if (status or 0) < 0 else "exited"
                 step["status"] = abs(status or 0)
-        for step, output in zip(self._process_steps, self._outputs[1:]):
+        for step, output in zip(self._latest, self._outputs[1:]):
             step["output"] = "" if step["outcome"] == "passed" else output.decode(errors="replace")
 
         known = set(map(Action.of, self.steps))
-        new = [
-            step
-            for step in self._process_steps
-            if Action.of(step) not in known or step["outcome"] != "passed"
-        ]
+        new = [step for step in self._latest if Action.of(step) not in known or step["outcome"] != "passed"]
         self.steps += new
         return bool(new) and new[-1]["verifies"] and not self._finished and not cut_short

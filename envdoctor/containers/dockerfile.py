@@ -28,10 +28,9 @@ def dockerfile(recipe: Recipe, needs_netrc: bool) -> str:
     mount = _NETRC if needs_netrc else ""
     pip = [*_PIP_SETTINGS, python, "-m", "pip"]
     steps = [_run(*pip, "uninstall", "--yes", *recipe.plan.remove)] if recipe.plan.remove else []
+    requirements = f"{HOME}/pip/requirements.txt"
     if recipe.packages:
-        steps.append(
-            _run(*pip, "install", "--no-cache-dir", "-r", f"{HOME}/pip/requirements.txt", mount=mount)
-        )
+        steps.append(_run(*pip, "install", "--no-cache-dir", "-r", requirements, mount=mount))
     text = Template(Path(images.__file__).with_name("Dockerfile.template").read_text()).substitute(
         base=recipe.base,
         home=HOME,

@@ -22,13 +22,8 @@ _Fact = Tuple[str, str, object]
 
 def facts_of(report: Report) -> Facts:
     context = report.context
-    found = [
-        *_outcome(report),
-        *_hardware(context),
-        *_system(context),
-        *_python(context),
-        *_libraries(context),
-    ]
+    environment = (*_hardware(context), *_system(context), *_python(context), *_libraries(context))
+    found = (*_outcome(report), *environment)
     return {(topic, name): str(value) for topic, name, value in found if value is not None}
 
 

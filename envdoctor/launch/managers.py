@@ -54,11 +54,12 @@ def call_of_manager(name: str, program: Sequence[str], call: Call, deadline: flo
         start = [*program, *_flat(before)]
         words, call = _PREPARE.get(name, _prepare_conda)(start, _flat(after), call, deadline)
     done = run(call, [*words, *STAND_IN], deadline)
-    for seen in printed_calls(done.stdout):
-        if name == "pixi" and not os.path.isdir(os.path.join(seen.variables.get("CONDA_PREFIX", ""), "bin")):
-            raise _not_created("pixi", "pixi install")
-        return seen._replace(words=call.words, doubt=call.doubt)
-    raise failure(done)
+    calls = printed_calls(done.stdout)
+    if not calls:
+        raise failure(done)
+    if name == "pixi" and not os.path.isdir(os.path.join(calls[0].variables.get("CONDA_PREFIX", ""), "bin")):
+        raise _not_created("pixi", "pixi install")
+    return calls[0]._replace(words=call.words, doubt=call.doubt)
 
 
 def _split_options(words: Sequence[str], value_options: Sequence[str]) -> tuple[Options, list[str]]:
@@ -168,7 +169,6 @@ def _prepare_uv(program: Sequence[str], options: Options, call: Call, deadline: 
 
 
 def _uv_plan(words: Sequence[str], call: Call, deadline: float) -> str:
-    variables = {
-        name: value for name, value in call.variables.items() if name not in ("UV_FROZEN", "UV_LOCKED")
-    }
+    unset = ("UV_FROZEN", "UV_LOCKED")
+    variables = {name: value for name, value in call.variables.items() if name not in unset}
     return run(call._replace(variables=variables), [*words, "--color", "never"], deadline).stderr

@@ -25,7 +25,7 @@ class Forwarder:
 
     The command shares envdoctor's process group, so it gets Ctrl-C directly. A second copy could interrupt
     it while it saves a checkpoint. To detect a signal that went to the whole group, an idle sentinel process
-    in the group blocks all signals, and /proc shows which of them are pending for it.
+    in the group blocks these signals, and /proc shows which of them are pending for it.
     """
 
     def __init__(self, child: int) -> None:
@@ -37,7 +37,7 @@ class Forwarder:
         pending = first_group(r"^ShdPnd:\s*(\w+)", read_text(f"/proc/{self._sentinel}/status"))
         went_to_group = int(pending or "0", 16) >> (number - 1) & 1
         if went_to_group:
-            self.close()
+            self.end_sentinel()
             self._sentinel = self._start_sentinel()
         with suppress(ProcessLookupError, PermissionError):
             if not went_to_group or os.getpgid(self._child) != os.getpgrp():
@@ -53,7 +53,7 @@ class Forwarder:
             return os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=actions, setsigmask=FORWARDED)
         return None
 
-    def close(self) -> None:
+    def end_sentinel(self) -> None:
         with suppress(ChildProcessError):
             if self._sentinel and not os.waitpid(self._sentinel, os.WNOHANG)[0]:
                 os.kill(self._sentinel, signal.SIGKILL)

@@ -60,7 +60,7 @@ def watch(command: Sequence[str]) -> Ending:
     code = _relay_until_ended(child, streams, output, tree)
     for number, handler in handlers.items():
         signal.signal(number, handler)
-    forwarder.close()
+    forwarder.end_sentinel()
     kills = oom_kills()
     _relay_the_rest(streams, output)
     return Ending(

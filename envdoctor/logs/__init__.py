@@ -7,7 +7,7 @@ from typing import IO
 
 from envdoctor.errors import InputError
 from envdoctor.logs.explanation import Explanation
-from envdoctor.logs.optional import mark_optional
+from envdoctor.logs.hits import mark_optional
 from envdoctor.logs.ranking import ends_in_a_bug, has_no_known_cause, judge
 from envdoctor.logs.scanner import BLOCK_SIZE, LineScanner
 

@@ -24,6 +24,15 @@ WARNING_MARK = (
 )
 # Kubernetes has no level above Warning for its events.
 _ERROR_MARK = r"[a-z](?:Error|Exception): |\[E[\]:]|\bWarning\s+Failed(?:[A-Z]\w+\s|\s\s)"
+_NOISE = "noise.optional-library"
+_OPTIONAL_FEATURES = (
+    # JAX tries every kind of accelerator.
+    r"^(?!.*Error: Unable to).*Unable to initialize backend '(?!cuda|gpu)"
+    r"|\bINFO\b.*Unable to initialize backend .*GpuAllocatorConfig"
+    # DeepSpeed links test programs, to see which of its extensions it could build.
+    r"|libcufile\.so[.\d]*: undefined reference|needed by \S*libcufile\.so|cannot find -l(?:aio|cufile)\b"
+)
+_FFMPEG_LIBRARY = r"OSError: lib(?:av|sw)\w+\.so|FFmpeg extension is not available"
 
 
 class Hit(NamedTuple):
@@ -57,6 +66,16 @@ def hit_at(signature: Signature, text: bytes, match: re.Match[bytes], line_numbe
         signature, note = decoded
     role = _role(signature, before.lstrip())
     return Hit(signature.fault, role, line_number, " ".join(line.split()), signature.ambiguous, note)
+
+
+def mark_optional(hits: list[Hit]) -> list[Hit]:
+    """The hits, with the errors of optional features that libraries try at start-up marked as noise."""
+    # torchaudio tries each major version of FFmpeg, and logs a traceback for those that it can't load.
+    tries_ffmpeg = any(hit.fault == _NOISE and "FFmpeg" in hit.line for hit in hits)
+    harmless = f"{_OPTIONAL_FEATURES}|{_FFMPEG_LIBRARY}" if tries_ffmpeg else _OPTIONAL_FEATURES
+    return [
+        hit._replace(fault=_NOISE, role=Role.NOISE) if re.search(harmless, hit.line) else hit for hit in hits
+    ]
 
 
 def is_source(line: str, above: str) -> bool:

@@ -133,12 +133,11 @@ def _gather(hits: list[Hit]) -> list[_Candidate]:
 
 def _promote_explainers(candidates: list[_Candidate]) -> list[_Candidate]:
     """The candidates, where each has the best role of the failures that it explains."""
-    return [
-        candidate._replace(
-            role=min([candidate.role, *(other.role for other in candidates if candidate.explains(other))])
-        )
-        for candidate in candidates
-    ]
+    promoted = []
+    for candidate in candidates:
+        roles = [other.role for other in candidates if candidate.explains(other)]
+        promoted.append(candidate._replace(role=min([candidate.role, *roles])))
+    return promoted
 
 
 def _one_role_per_line(candidates: list[_Candidate]) -> list[_Candidate]:

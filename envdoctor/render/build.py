@@ -41,6 +41,5 @@ def print_built(console: Console, image: str, tag: str, report: Report) -> None:
     if report.passed:
         console.print(styled(f"Built {tag}.", "bold green"))
     else:
-        console.print(
-            styled(f"The image fails its check, so it was not named {tag}. It is {image}.", "bold red")
-        )
+        message = f"The image fails its check, so it was not named {tag}. It is {image}."
+        console.print(styled(message, "bold red"))

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from envdoctor.catalog import architectures
-from envdoctor.catalog.drivers import (
-    driver_text,
-    driver_verdict,
-    first_driver_branch,
-    minimum_driver,
-    native_branch,
-)
+from envdoctor.catalog import architectures, drivers
 from envdoctor.catalog.gpus import Gpu
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.model import Platform
@@ -21,7 +14,7 @@ from envdoctor.versions import Version, dotted
 _NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "nccl": "NCCL", "tensorrt": "TensorRT", "numpy": "NumPy"}
 _FIRST_JETSON_WITH_ORDINARY_WHEELS = 101
 _coverage = lru_cache(maxsize=None)(architectures.coverage)
-_verdict = lru_cache(maxsize=None)(driver_verdict)
+_verdict = lru_cache(maxsize=None)(drivers.driver_verdict)
 
 
 def needs_jetpack(gpu: Gpu) -> bool:
@@ -34,9 +27,9 @@ def hardware_mismatch(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
     for gpu in gpus:
         if needs_jetpack(gpu):
             return f"{gpu.label} runs only the builds made for its JetPack release"
-        branch = first_driver_branch(gpu)
+        branch = drivers.first_driver_branch(gpu)
         if driver and branch and driver[0] < branch:
-            return f"driver {driver_text(driver)} is older than {gpu.label}, which needs {branch} or newer"
+            return f"driver {drivers.driver_text(driver)} is older than {gpu.label}, which needs {branch} or newer"
     return None
 
 
@@ -49,7 +42,7 @@ def mismatch(build: Build, platform: Platform) -> str | None:
         if reason:
             return reason
     if verdict(build.cuda, platform) in ("too-old", "forward-compat"):
-        floor = minimum_driver(build.cuda)
+        floor = drivers.minimum_driver(build.cuda)
         return f"needs driver {floor} or newer" if floor else "needs a newer driver"
     return system_mismatch(build, platform)
 
@@ -86,9 +79,8 @@ def _gpu_mismatch(build: Build, gpu: Gpu, platform: Platform) -> str | None:
     if coverage != "native" and build.package != "torchvision" and build.spans["cuda"].stop <= first_cuda:
         return f"is older than {gpu.label}, which needs CUDA {dotted(first_cuda)}"
     if coverage == "jit" and verdict(build.cuda, platform) == "minor-version":
-        return (
-            f"has only PTX for {gpu.label}, and it takes driver {native_branch(build.cuda)} to compile that"
-        )
+        branch = drivers.native_branch(build.cuda)
+        return f"has only PTX for {gpu.label}, and it takes driver {branch} to compile that"
     return None
 
 

@@ -134,13 +134,8 @@ def _torch_tensorrt(wheel: Build, machine: str) -> Iterator[Build]:
 
 def _onnxruntime(wheel: Build, machine: str) -> Iterator[Build]:
     (row,) = _rows("onnxruntime", wheel.release)
-    spans = _spans(
-        wheel,
-        row,
-        cuda=_built_with(row, "cuda"),
-        tensorrt=_built_with(row, "tensorrt"),
-        cudnn=parse_span(row["cudnn_major"]),
-    )
+    cuda, tensorrt = _built_with(row, "cuda"), _built_with(row, "tensorrt")
+    spans = _spans(wheel, row, cuda=cuda, tensorrt=tensorrt, cudnn=parse_span(row["cudnn_major"]))
     yield wheel._replace(
         spans=spans,
         targets=_targets(row["cubin_sm"], row["ptx_sm"]) if machine == "x86_64" else (),

@@ -157,11 +157,8 @@ def _best_of_each_cuda(domains: list[list[Build]]) -> list[list[Build]]:
     if not domains:
         return [[]]
     majors = sorted({build.cuda[0] for build in domains[0]}, reverse=True)
-    found = (
-        _first_combination([[build for build in domain if build.cuda[0] == major] for domain in domains])
-        for major in majors
-    )
-    return [builds for builds in found if builds is not None]
+    by_major = ([[build for build in each if build.cuda[0] == major] for each in domains] for major in majors)
+    return [builds for builds in map(_first_combination, by_major) if builds is not None]
 
 
 def _first_combination(domains: list[list[Build]]) -> list[Build] | None:

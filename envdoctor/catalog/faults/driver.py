@@ -30,9 +30,7 @@ FAULTS = (
         "driver.stub-library",
         "The toolkit's stub is loaded in place of the driver",
         "The libcuda.so in a `stubs` folder is only for linking. Every call to it fails with error 34.",
-        Fix(
-            "Take the stubs folder off LD_LIBRARY_PATH, and remove any libcuda.so.1 link that points into it."
-        ),
+        Fix("Remove the stubs folder from LD_LIBRARY_PATH, and any libcuda.so.1 link to the stub."),
         rank=190,
         traits=Trait.DRIVER_FAULT,
     ),
@@ -75,9 +73,7 @@ FAULTS = (
         "driver.no-permission",
         "This user may not open the GPU",
         "The driver is there, but the /dev/nvidia* files or the container's device rules deny access.",
-        Fix(
-            "Join the group that owns the device files, often video, and log in again.", "ls -l /dev/nvidia*"
-        ),
+        Fix("Join the group of the device files, often video, and log in again.", "ls -l /dev/nvidia*"),
         Fix("If a running container lost its GPU after a systemd reload, restart the container."),
         rank=220,
         traits=Trait.DRIVER_FAULT,
@@ -145,9 +141,7 @@ FAULTS = (
             ("driver.hidden-devices",),
         ),
         Cause("The user may not open the device.", "It works as root.", ("driver.no-permission",)),
-        Cause(
-            "The job was given no GPU.", "nvidia-smi says that no devices were found.", ("driver.no-device",)
-        ),
+        Cause("The job was given no GPU.", "nvidia-smi says: No devices were found.", ("driver.no-device",)),
         Fix("See whether the driver lists a GPU from where the job runs.", "nvidia-smi -L"),
         rank=260,
         traits=Trait.DRIVER_FAULT,

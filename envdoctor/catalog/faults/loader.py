@@ -85,9 +85,7 @@ FAULTS = (
         "The dynamic loader looked for a library by its exact name and did not find it. Another major "
         "version of it does not count.",
         Fix("Install that version of the library, or a build of the package for the version that you have."),
-        Fix(
-            "If it is installed, add its folder to LD_LIBRARY_PATH. This searches for it.", "envdoctor check"
-        ),
+        Fix("If it is installed, add its folder to LD_LIBRARY_PATH. This finds it.", "envdoctor check"),
         rank=150,
         traits=Trait.FROM_VARIABLES,
     ),
@@ -96,9 +94,7 @@ FAULTS = (
         "Two copies of one runtime are loaded",
         "Two packages each brought their own OpenMP, MKL, LLVM or CUDA runtime. The copies do not share "
         "state, so the process aborts, hangs or gives wrong results.",
-        Fix(
-            "Install the packages from one source, all from pip or all from conda, so that they share one copy."
-        ),
+        Fix("Install the packages all from pip or all from conda, so that they share one copy."),
         rank=160,
         traits=Trait.BREAKS_GPU_WORK | Trait.FROM_VARIABLES,
     ),

@@ -58,9 +58,7 @@ FAULTS = (
         "The model file is not valid",
         "The file is truncated or is not a model, or its graph breaks ONNX's rules: nodes out of order, a "
         "name defined twice, types that disagree.",
-        Fix(
-            "Check the file's size, since a Git LFS pointer is a few lines of text, and fetch or export it again."
-        ),
+        Fix("Fetch or export the file again. If it is a few lines of text, it is a Git LFS pointer."),
         Fix("Find the broken node with onnx.checker.check_model(path, full_check=True)."),
         rank=420,
     ),

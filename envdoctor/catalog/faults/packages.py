@@ -54,9 +54,7 @@ FAULTS = (
         "The installed build has no GPU support",
         "The package was compiled without CUDA, or its GPU plugin is not installed. No driver or setting can "
         "give it a GPU.",
-        Fix(
-            "Uninstall it and install its CUDA build. If you build it yourself, turn CUDA on and build again."
-        ),
+        Fix("Uninstall it and install its CUDA build. If you built it, do a clean build with CUDA on."),
         rank=50,
         traits=Trait.FALLS_BACK_TO_CPU,
     ),

@@ -64,9 +64,7 @@ FAULTS = (
         "The loaded cuDNN is not the one that the framework was built with",
         "A framework needs its cuDNN major, at the same minor or later, with all of cuDNN's parts from one "
         "release. Usually a system copy is found before the wheel's.",
-        Fix(
-            "Take other copies of cuDNN off LD_LIBRARY_PATH, or install the version that the framework names."
-        ),
+        Fix("Remove other cuDNN copies from LD_LIBRARY_PATH, or install the framework's version."),
         Fix("See which copy is loaded.", "envdoctor check"),
         rank=350,
         traits=Trait.BREAKS_GPU_WORK | Trait.FROM_VARIABLES,

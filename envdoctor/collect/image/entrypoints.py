@@ -25,9 +25,8 @@ class Start(NamedTuple):
         """NVIDIA's entrypoint, which turns on the forward-compatibility driver where it is needed."""
         if "-c" in self.entrypoint:  # In shell form, it passes on no command.
             return None
-        return next(
-            (each for each in self.entrypoint if posixpath.basename(each) == "nvidia_entrypoint.sh"), None
-        )
+        scripts = (each for each in self.entrypoint if posixpath.basename(each) == "nvidia_entrypoint.sh")
+        return next(scripts, None)
 
     def with_hook(self) -> Start:
         """A copy with the hook first in the entrypoint, or just after NVIDIA's script, which sets up the driver."""

@@ -26,8 +26,8 @@ def held_back() -> Iterator[None]:
         with _handled(_STOPS, lambda number, frame: pending.append(number)):
             yield
     finally:
-        for number in pending[:1]:
-            signal.raise_signal(number)
+        if pending:
+            signal.raise_signal(pending[0])
 
 
 @contextmanager
