@@ -27,7 +27,7 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp932", "cp949", "cp1251", "cp1252"
 
 
 class CopiedLog(NamedTuple):
-    explanation: Explanation | None  # None if none of it could be read.
+    explanation: Explanation | None  # It is None if no part of the log could be read.
     left_out: list[str]
 
 

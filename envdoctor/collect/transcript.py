@@ -11,7 +11,7 @@ from envdoctor.probes.records import Step
 from envdoctor.snapshot.schema import KEPT_OUTPUT
 from envdoctor.snapshot.steps import new_step
 
-MOST_OUTPUT = 64 << 20  # For each process, on both channels together.
+MOST_OUTPUT = 64 << 20  # The limit for each process, on both channels together.
 
 
 class Transcript:
@@ -27,7 +27,7 @@ class Transcript:
         self._status: int | None = None
         self._latest: list[Step] = []  # The steps of the current process.
         self._open = False
-        self._outputs = [b""]  # Before the first step, then for each step.
+        self._outputs = [b""]  # The output before the first step, then that of each step.
         self._reply = bytearray()
         self._received = 0
 

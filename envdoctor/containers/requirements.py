@@ -27,7 +27,7 @@ _PIP_OPTION = re.compile(
 class Requirements:
     def __init__(self, texts: Iterable[str] = (), files: Iterable[str] = ()) -> None:
         self.wanted: list[Requirement] = []
-        # The same, by where they come from: --need, or a file with those that it includes.
+        # The wanted requirements by their source: --need, or a file together with the files that it includes.
         self.by_source: dict[str, list[Requirement]] = {}
         self.constraints: list[Requirement] = []
         # Lines such as --index-url, as written. They can hold credentials: never print or store them.

@@ -19,7 +19,7 @@ _TAIL = 2 << 20
 _MIDDLE = 1 << 20
 _PIECE = 1 << 17
 _LONGEST_LINE = 1000
-_MOST_ERROR_LINES = 40  # In one piece. This limits the cost of a flood of errors.
+_MOST_ERROR_LINES = 40  # This limit for each piece bounds the cost of a flood of errors.
 _ERROR_WORDS = (b"rror", b"ERROR")
 
 

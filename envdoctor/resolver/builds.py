@@ -33,7 +33,7 @@ class Build(NamedTuple):
     min_sm: int = 0
     requires: tuple[str, ...] = ()
     loads: tuple[str, ...] = ()  # NVIDIA libraries that it needs, and that something else has to install.
-    brings: tuple[str, ...] = ()  # NVIDIA libraries that come with it, at versions of its own choosing.
+    brings: tuple[str, ...] = ()  # NVIDIA libraries that come with it, at the versions that it pins.
     verified: bool = True
 
     @property

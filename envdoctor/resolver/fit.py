@@ -29,7 +29,8 @@ def hardware_mismatch(gpus: tuple[Gpu, ...], driver: Version) -> str | None:
             return f"{gpu.label} runs only the builds made for its JetPack release"
         branch = drivers.first_driver_branch(gpu)
         if driver and branch and driver[0] < branch:
-            return f"driver {drivers.driver_text(driver)} is older than {gpu.label}, which needs {branch} or newer"
+            version = drivers.driver_text(driver)
+            return f"driver {version} is older than {gpu.label}, which needs {branch} or newer"
     return None
 
 

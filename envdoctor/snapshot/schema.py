@@ -32,7 +32,7 @@ class Snapshot(TypedDict):
     nvml: Optional[Nvml]
     cuda: Optional[Cuda]
     image: Optional[str]  # The container image that was examined.
-    preflight: Optional[Preflight]  # Of --model and --plugin.
+    preflight: Optional[Preflight]  # The results for --model and --plugin.
     steps: Dict[str, List[Step]]  # By probe.
 
 

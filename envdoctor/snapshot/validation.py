@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache, partial
 from typing import Any, Callable, Iterable, Literal, get_args, get_origin, get_type_hints
 
-DEEPEST = 32  # In a value of no declared type.
+DEEPEST = 32  # The limit on nesting in a value that has no declared type.
 _LARGEST_NUMBER = 1 << 64
 
 Check = Callable[[Any], None]

@@ -18,7 +18,7 @@ _ABOUT_GPUS = re.compile(r"device driver|(?i:nvidia.container)|nvidia\.com/gpu|\
 class GpuRequest(NamedTuple):
     host_config: Mapping[str, Any] = {}
     defaults: Mapping[str, str] = {}  # Variables that --env can change.
-    overrides: Mapping[str, str] = {}  # Variables that it can't.
+    overrides: Mapping[str, str] = {}  # Variables that --env can't change.
 
 
 class GpuRequests:

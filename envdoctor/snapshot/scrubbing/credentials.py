@@ -40,7 +40,7 @@ _SIGN = (
 )
 _LONGEST = 60_000  # A repeated group takes memory for each repetition.
 _QUOTED = rf"(?:(?!(?P=quote))(?:\\.|[^\r\n])){{1,{_LONGEST}}}"  # An open quote runs to the end of the line.
-_SCHEME = r"(?:(?i:basic|bearer|digest|negotiate|token) )?"  # Of an Authorization header.
+_SCHEME = r"(?:(?i:basic|bearer|digest|negotiate|token) )?"  # As in an Authorization header.
 _BARE = (
     rf"""{_SCHEME}[^\s"'](?:(?![&;,]\w{{1,40}}=|["'](?!\w)|,\s|\\n|</|/(?:lib|bin)\b)\S){{0,{_LONGEST}}}"""
 )

@@ -16,7 +16,7 @@ from typing import Callable, Iterator
 SHORTEST_TOKEN = 16
 _WORD_SCORE = -2  # A run that scores this or less is a word.
 _GROUP_SCORE = 12  # Abbreviations in a row are normal, so a group of runs needs more proof than one long run.
-_MOST_KINDS_OF_PUNCTUATION = 6  # In code with no word in it.
+_MOST_KINDS_OF_PUNCTUATION = 6  # Code without a word in it has no more than this.
 _PASSWORD_SYMBOLS = frozenset("!@#$%^&*")
 _LONGEST_CACHED = 300
 
