@@ -10,7 +10,7 @@ from envdoctor.catalog.libraries import TORCH_INDEXES, wheel_folder
 from envdoctor.findings import Fix
 from envdoctor.probes.records import Survey
 
-_WORTH_A_VARIABLE = 30  # A common prefix goes in a shell variable if that saves this many characters.
+_WORTH_A_LOOP = 30  # A common prefix is written once, in a loop, if that saves this many characters.
 _CONDA_NAMES = {"torch": "pytorch", "onnxruntime-gpu": "onnxruntime"}
 
 
@@ -82,10 +82,10 @@ def prepend(variable: str, paths: Iterable[str]) -> str:
     """A command that puts `paths` first in a variable, with no empty entry (that is the working folder)."""
     entries, old = list(dict.fromkeys(paths)), f'"${{{variable}:+:${variable}}}"'
     common = os.path.dirname(os.path.commonprefix(entries))  # noqa: RUF071 (they may not be absolute)
-    if len(common) * (len(entries) - 1) < _WORTH_A_VARIABLE:
+    if len(common) * (len(entries) - 1) < _WORTH_A_LOOP:
         return f"export {variable}={shlex.quote(':'.join(entries))}{old}"
-    value = ":".join('"$libs"' + shlex.quote(entry[len(common) :]) for entry in entries)
-    return f"libs={shlex.quote(common)} && export {variable}={value}{old}"
+    names = shlex.join(entry[len(common) + 1 :] or "." for entry in reversed(entries))
+    return f'for lib in {names}; do export {variable}={shlex.quote(common)}/"$lib"{old}; done'
 
 
 def without_folder(variable: str, value: str, folder: str) -> str:

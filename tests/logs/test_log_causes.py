@@ -64,6 +64,10 @@ def wording(log):
         ("RuntimeError: CUDA error: uncorrectable ECC error encountered", "gpu.hardware-fault"),
         ("[E] The engine plan file is generated on an incompatible device", "tensorrt.engine-device"),
         ("[E] Error Code 1: Cuda Runtime (invalid resource handle)", "tensorrt.cuda-context"),
+        (
+            "[E] Error Code 1: Cask (Cask convolution execution)\n[E] Cuda Runtime (invalid resource handle)",
+            "tensorrt.cuda-context",
+        ),
         ("[E:onnxruntime] Failed to create CUDAExecutionProvider.", "ort.provider-unavailable"),
         ("[E] Error Code 10: Could not find any implementation for node Conv_3.", "tensorrt.no-tactic"),
         ("RuntimeError: cuDNN error: CUDNN_STATUS_BAD_PARAM", "cudnn.bad-param"),
@@ -87,8 +91,6 @@ IN_CONTEXT = {
     # This warning is noise until work on the GPU fails.
     "has a minor version mismatch with the version that was used to compile": "{}\nCUBLAS_STATUS_EXECUTION_FAILED",
 }
-# The signature for CMake's "Could NOT find CUDA" matches this too, and adds toolkit.not-found.
-KNOWN_BUG = "Could not find cuda drivers on your machine"
 
 
 def spellings():
@@ -103,15 +105,8 @@ def faults_of_phrase(phrase):
 
 
 def test_every_unconditional_spelling_gives_its_own_fault_and_no_other():
-    found = [
-        (phrase, fault, faults_of_phrase(phrase)) for fault, phrase in spellings() if phrase != KNOWN_BUG
-    ]
+    found = [(phrase, fault, faults_of_phrase(phrase)) for fault, phrase in spellings()]
     assert [(phrase, fault, given) for phrase, fault, given in found if given != [fault]] == []
-
-
-@pytest.mark.xfail(reason="it also gives toolkit.not-found")
-def test_tensorflows_missing_runtime_is_not_cmakes_missing_toolkit():
-    assert faults_of_phrase(KNOWN_BUG) == ["loader.missing-library"]
 
 
 def test_every_spelling_starts_with_a_literal():

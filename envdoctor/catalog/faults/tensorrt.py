@@ -88,7 +88,7 @@ FAULTS = (
         Cause(
             "The wrong CUDA context is current.",
             "trtexec works, and the program uses threads, or pycuda beside torch.",
-            ("tensorrt.smoke-passed",),
+            ("tensorrt.smoke-passed", "tensorrt.cuda-context"),
         ),
         Cause(
             "One process builds on one GPU and then another (10.14 to 10.16).",
