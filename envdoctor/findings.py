@@ -54,6 +54,7 @@ class Finding:
     packages: tuple[str, ...] = ()  # First the distributions that fail, then those that they conflict with.
     files: tuple[str, ...] = ()  # The libraries and models involved. An absent library has only its name.
     failed_step: Action | None = None  # The step of a live probe that showed it.
+    is_blamed: bool = False  # Whether `packages` starts with the one that fails, as a traceback showed.
     is_detail: bool = False  # A note that only --verbose and JSON show.
 
     @property

@@ -13,7 +13,9 @@ ActionKind = Literal[
     "ask-nvcc",
     "request-gpus",
     "import",
+    "import-name",
     "import-together",
+    "load-library",
     "find-gpus",
     "start-gpu",
     "launch-kernel",
@@ -39,6 +41,7 @@ class Action(NamedTuple):
     runtime: str = ""  # The backend that is given a model.
     precision: str = ""
     gpu: Optional[int] = None
+    package: Optional[str] = None  # In a step of imports/: the module that it is taken for.
 
     @classmethod
     def of(cls, step: Mapping[str, Any]) -> Action:

@@ -22,6 +22,10 @@ _LONGEST_ERROR = 4000
 Result = TypeVar("Result")
 
 
+class StepError(Exception):
+    """A step failed in another process. The argument has the step's fields."""
+
+
 class ProbeRequest(TypedDict):
     probe: str  # A module of this package.
     arguments: dict[str, Any]
@@ -126,14 +130,24 @@ class Probe:
         try:
             result = work()
         except (Exception, SystemExit) as error:
-            outcome = "wrong" if isinstance(error, WrongResultError) else "failed"
-            self._send(outcome=outcome, error=_describe(error))
+            self._send(**failure_of(error, action))
             return False, None
         self._send(outcome="passed", result=result if verifies else None)
         return True, result
 
     def _send(self, **message: Any) -> None:
         send(self._request["channel"], message)
+
+
+def failure_of(error: BaseException, action: Action) -> dict[str, Any]:
+    """The fields of a step that ended with this error."""
+    if isinstance(error, StepError):
+        return dict(error.args[0])
+    fields: dict[str, Any] = {"outcome": "wrong" if isinstance(error, WrongResultError) else "failed"}
+    if action.kind in ("import", "import-name"):
+        with suppress(Exception):  # It looks at the package's objects, which may raise anything.
+            fields["blame"] = import_own("imports.blame").blame(error)
+    return {**fields, "error": _describe(error)}
 
 
 def _describe(error: BaseException) -> str:

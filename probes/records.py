@@ -48,7 +48,8 @@ class LoadProblem(TypedDict):
 
 # What the failure of a load means. required: the backend can't work. feature: some operators can't work.
 # attempt: the package ignores the failure, though a later load may fail because of it.
-Need = Literal["required", "feature", "attempt"]
+# gpu: the package works only on the CPU. extra: it is an optional module, or one of several alternatives.
+Need = Literal["required", "feature", "attempt", "gpu", "extra"]
 
 
 class Load(TypedDict):
@@ -80,7 +81,7 @@ class Shadow(TypedDict):
 
 
 class Package(TypedDict):
-    """An importable package: a backend's, or one named with --import."""
+    """An importable package: a backend's, one named with --import, or that of any other distribution."""
 
     path: Optional[str]  # None if a distribution claims it and its files are gone.
     distribution: Optional[str]
@@ -88,7 +89,7 @@ class Package(TypedDict):
     backends: List[str]  # Those that this build offers.
     gpu_backends: List[str]
     cuda: Optional[str]  # The CUDA version that it is built for, if known.
-    kernels: Dict[str, str]  # The library with a backend's own GPU code.
+    kernels: Dict[str, str]  # The libraries with its own GPU code. A backend's is under the backend's name.
     loads: List[Load]
     orders: List[Order]
     shadow: Optional[Shadow]
@@ -103,6 +104,35 @@ class Package(TypedDict):
 class Distribution(TypedDict):
     version: str
     installer: str
+    requires: Optional[Dict[str, List[str]]]  # For each name: the specifiers, each with its marker.
+    in_stack: Optional[bool]  # Whether it is a backend, is built on one, or is what they are built on.
+    is_wanted: Optional[bool]  # False if it only came with another distribution.
+    is_read: Optional[bool]  # Whether it has compiled code that was examined.
+
+
+class JobImport(TypedDict):
+    """An import of an installed or absent module that the job can't do without."""
+
+    module: str
+    names: List[str]
+    file: str
+    cell: Optional[int]
+    line: int
+    distribution: Optional[str]
+    is_installed: bool
+    lacks: List[str]  # The dotted names that the module's source shows it not to have.
+
+
+class JobScript(TypedDict):
+    name: str
+    is_required: bool  # False if it was only found in the command of `run` or `entrypoint`.
+    files: List[str]
+    imports: List[JobImport]
+    uses: List[str]  # Attributes of imported packages, such as torch.compile.
+    unreadable: List[str]  # Each has the place and the reason.
+    finds_more: (
+        bool  # Whether it changes sys.path or installs packages, so that an absent module may be there.
+    )
 
 
 class Overwrite(TypedDict):
@@ -123,6 +153,7 @@ class Interpreter(TypedDict):
     glibc: Optional[str]
     installer: Installer
     folder: str  # The working folder.
+    lacks_to_compile: Optional[List[str]]  # What Triton needs, and does not find: a C compiler, Python.h.
     variables: Dict[str, str]  # Only those on the allowlist.
 
 
@@ -133,6 +164,9 @@ class Survey(TypedDict):
     distributions: Dict[str, Distribution]
     overwrites: List[Overwrite]
     packages: Dict[str, Package]
+    others: Optional[Dict[str, Package]]  # The other distributions that were examined, by module.
+    damaged: Optional[List[str]]  # Metadata folders that can't be trusted.
+    job: Optional[JobScript]
     imports: Dict[str, Optional[Package]]
     files: Dict[str, Package]  # Libraries named by the user, each loaded alone.
     libraries: Dict[str, Library]
@@ -143,6 +177,14 @@ class Survey(TypedDict):
     unpredictable: Optional[str]  # Why the loader was not simulated.
 
 
+class Blame(TypedDict):
+    """What the traceback of a failed import shows."""
+
+    callers: List[str]  # The distributions whose code was running, starting with the one that failed.
+    provider: Optional[str]  # The distribution that lacks the name.
+    name: Optional[str]  # Without a provider, it is a module that is not installed.
+
+
 class Step(TypedDict):
     """An action of a probe, and how it ended."""
 
@@ -151,10 +193,12 @@ class Step(TypedDict):
     runtime: str
     precision: str
     gpu: Optional[int]
+    package: Optional[str]
     backends: List[str]
     outcome: Literal["passed", "failed", "wrong", "exited", "killed", "timeout", "flooded"]
     status: Optional[int]  # The exit status or the signal, if the process ended here.
     error: str
+    blame: Optional[Blame]
     output: str  # The end of what the process printed, if the step did not pass.
     verifies: bool  # False for a step that only prepares others.
     result: Any

@@ -10,7 +10,7 @@ from .binary.elf import Elf
 from .inventory.libraries import Libraries
 from .inventory.modules import extension, locate, protobuf_range
 from .inventory.nvidia import wheel_copies
-from .inventory.wheels import Wheels
+from .inventory.wheels import Wheel, Wheels
 from .loader.glibc import UnknownLoaderError
 from .loader.process import Opened, Process
 from .loader.trace import Trace
@@ -58,8 +58,8 @@ class Environment:
             process = self._after.get((process, name), process)
         return process
 
-    def blank_record(self, name: str, path: str | None) -> Package:
-        wheel = self.wheels.installing(name, os.path.dirname(path) if path else None)
+    def blank_record(self, name: str, path: str | None, wheel: Wheel | None = None) -> Package:
+        wheel = wheel or self.wheels.installing(name, os.path.dirname(path) if path else None)
         wheel = wheel or self.wheels.by_name.get(name.replace("_", "-").lower())  # Editable, or no RECORD.
         requirements = wheel.requirements if wheel else []
         return {

@@ -3,37 +3,46 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import partial
-from typing import Container, Iterator
+from typing import Iterable, Iterator
 
 from .actions import Action
 from .alternatives import find_better_copies
 from .binary.elf import Elf
+from .distributions import Binaries
 from .inventory.dependencies import absent_dependencies
 from .inventory.interpreter import describe_interpreter
-from .inventory.modules import extensions_under, find_shadow, locate, locate_import, needs_numpy_1
-from .loader.names import DRIVER_LIBRARIES
+from .inventory.modules import (
+    extensions_under,
+    find_shadow,
+    locate,
+    locate_import,
+    locate_installed,
+    needs_numpy_1,
+)
+from .inventory.stack import Stack
+from .inventory.wheels import Wheel
+from .loader.names import DRIVER_LIBRARIES, is_from_torch
 from .orders import import_orders, lacking_libraries
+from .plan import Plan
 from .protocol import Probe
-from .records import Load, Package, Survey
+from .records import Distribution, Load, Package, Survey
 from .replay import Environment, Replay
 from .system import first_group
 
 _PROVIDERS_HOST = "libonnxruntime_providers_shared.so"
-_TORCH_LIBRARY = re.compile(r"lib(torch|c10)\w*\.so")
 
 
 def run(probe: Probe) -> None:
     arguments = probe.arguments
-    paths = {name: locate(name) for name in arguments["packages"]}
+    paths = {name: locate(name) for name in arguments["plan"]["backends"]}
     probe.record("present", [name for name, path in paths.items() if path])
-    read = partial(survey, paths, arguments["borrowers"], arguments["imports"], arguments["files"])
+    read = partial(survey, paths, **arguments)
     probe.record("survey", probe.setup(Action("read-environment"), [], read))
 
 
 def survey(
-    paths: dict[str, str | None], borrowers: list[str], imports: list[str], files: list[str]
+    paths: dict[str, str | None], plan: Plan, borrowers: list[str], imports: list[str], files: list[str]
 ) -> Survey:
     """Reads the environment. `borrowers` are the packages that may use libraries loaded by another."""
     environment = Environment()
@@ -45,16 +54,18 @@ def survey(
             packages[name] = environment.blank_record(name, None)
     for name, package in packages.items():
         package["orders"] = import_orders(environment, name, packages, name in borrowers)
-    imported = {name: _survey_import(environment, name, paths) for name in imports}
+    stack = Stack(environment.wheels, plan)
+    others = dict(_survey_others(environment, stack, packages)) if paths else {}
+    imported = {name: _survey_import(environment, name, {*paths, *others}) for name in imports}
     opened = {path: _survey_file(environment, path) for path in files}
 
     numpy = locate("numpy")
-    importers = [*packages.values(), *filter(None, imported.values())]
+    importers = [*packages.values(), *others.values(), *filter(None, imported.values())]
     if numpy and any("numpy" in (each["imports"] or ()) for each in importers):
         packages["numpy"] = environment.replay("numpy", numpy).record
 
-    everything = [*packages.values(), *filter(None, imported.values()), *opened.values()]
-    loads = [load for package in everything for load in _all_loads(package)]
+    everything = [*packages.values(), *others.values(), *filter(None, imported.values()), *opened.values()]
+    loads = [load for package in everything for load in _all_loads(package) if load["need"] != "extra"]
     used = {link["path"] for load in loads for link in load["links"] if link["path"]}
     used.update(path for package in packages.values() for path in package["kernels"].values())
     for load in loads:
@@ -64,27 +75,80 @@ def survey(
     wheels, libraries = environment.wheels, environment.libraries
     copies = {name: libraries.copies(name) for name in sorted(wanted.union(DRIVER_LIBRARIES))}
     in_wheels = {path for paths in copies.values() for path in paths if path in wheels.libraries}
+    owners = {path: owner for path in sorted(used | refused | in_wheels) if (owner := libraries.owner(path))}
+    examined = {*(each["distribution"] for each in everything), *(owners.get(path) for path in used)}
+    # The builds of OpenCV overwrite each other in most environments that have it, and any one of them works.
+    of_backends = {
+        path for path in used if not any(owners.get(path) == each["distribution"] for each in others.values())
+    }
     return {
         "python": describe_interpreter(wheels),
         "distributions": {
-            name: {"version": wheel.version, "installer": wheel.installer}
+            name: _describe(stack, wheel, is_read=name in examined and bool(wheel.libraries))
             for name, wheel in sorted(wheels.by_name.items())
         },
-        "overwrites": list(wheels.overwrites(used)),
+        "damaged": wheels.damaged,
+        "overwrites": list(wheels.overwrites(of_backends)),
         "packages": packages,
+        "others": others,
+        "job": stack.job,
         "imports": imported,
         "files": opened,
         "libraries": {
             path: libraries.describe(elf, path) for path, elf in environment.seen.items() if path in used
         },
-        "owners": {
-            path: owner for path in sorted(used | refused | in_wheels) if (owner := libraries.owner(path))
-        },
+        "owners": owners,
         "copies": copies,
         "deleted": wheels.owners_of_deleted(wanted),
         "configured_folders": libraries.configured_folders,
         "unpredictable": environment.unpredictable,
     }
+
+
+def _describe(stack: Stack, wheel: Wheel, is_read: bool) -> Distribution:
+    return {
+        "version": wheel.version,
+        "installer": wheel.installer,
+        "requires": wheel.requires,
+        "in_stack": wheel in stack.members or wheel in stack.foundations,
+        "is_wanted": stack.is_wanted(wheel),
+        "is_read": is_read,
+    }
+
+
+def _survey_others(
+    environment: Environment, stack: Stack, packages: dict[str, Package]
+) -> Iterator[tuple[str, Package]]:
+    """Every other distribution that has compiled code, or that the full check imports."""
+    wheels, to_import = environment.wheels, set(stack.to_import)
+    # The faults of what a backend loads, such as jaxlib, are found with that backend.
+    of_backends = {wheels.owner(path) for path in environment.seen}
+    for wheel in wheels.by_name.values():
+        may_be_compiled = wheel.libraries or not wheel.lists_its_files
+        module = stack.module(wheel) if wheel in to_import or may_be_compiled else None
+        if (
+            not module
+            or module in (*packages, "numpy")
+            or (wheel.libraries and not wheels.is_survivor(wheel))
+        ):
+            continue
+        path = locate_installed(module)
+        if (
+            path
+            and os.path.isdir(path)
+            and not os.path.exists(f"{path}/__init__.py")
+            and wheel.installs(module)
+        ):
+            path = None  # Python would import the empty folder.
+        record = environment.blank_record(module, path, wheel)
+        if path:
+            replay = Replay(environment, path, environment.start, record)
+            if may_be_compiled and wheel not in of_backends and not environment.unpredictable:
+                Binaries(replay, stack, wheel).survey()
+            record["loads"] = replay.trace.loads
+            _complete(module, replay)
+        if (path or wheel.installs(module)) and (wheel in to_import or wheel.libraries or record["loads"]):
+            yield module, record
 
 
 def _all_loads(package: Package) -> Iterator[Load]:
@@ -96,28 +160,31 @@ def _all_loads(package: Package) -> Iterator[Load]:
 def _complete(name: str, replay: Replay) -> Package:
     """The package's record, with the facts that are found in the same way for every package."""
     record, environment = replay.record, replay.environment
-    record["shadow"] = find_shadow(name, locate(name, [os.getcwd()]) or replay.path, environment.wheels.sites)
+    if "." not in name:
+        first = locate(name, [os.getcwd()]) or replay.path
+        record["shadow"] = find_shadow(name, first, environment.wheels.sites)
     wheel = environment.wheels.by_name.get(record["distribution"] or "")
     if wheel:
         record["absent_dependencies"] = absent_dependencies(replay.path, wheel, environment.wheels)
     # torch does not require NumPy, and imports it wherever it is installed.
-    if name == "torch" or (wheel and "numpy" in wheel.dependencies):
+    if name == "torch" or (wheel and "numpy" in wheel.requires):
         record["imports"] = [*(record["imports"] or ()), "numpy"]
     numpy = environment.wheels.by_name.get("numpy")
     if numpy and not numpy.version.startswith("1."):
         users = (path for path in replay.numpy_users if path in environment.seen)
-        record["numpy_1_only"] = [path for path in users if needs_numpy_1(environment.seen[path])]
+        record["numpy_1_only"] += (path for path in users if needs_numpy_1(environment.seen[path]))
     names = " ".join(os.path.basename(link["name"]) for load in record["loads"] for link in load["links"])
-    record["cuda"] = record["cuda"] or first_group(r"\blib(?:cudart|cublas)\.so\.(\d+)", names)
+    record["cuda"] = record["cuda"] or first_group(r"\blib(?:cudart|cublas)(?:-\w+)?\.so\.(\d+)", names)
     return record
 
 
-def _survey_import(environment: Environment, module: str, known: Container[str]) -> Package | None:
+def _survey_import(environment: Environment, module: str, known: Iterable[str]) -> Package | None:
     name, path = module.partition(".")[0], locate_import(module)
     if path is None:
         return None
-    if name in known:  # It is a package of the catalog, which has been surveyed already.
-        return {**environment.blank_record(name, path), "imports": [name]}
+    surveyed = [each for each in known if f"{module}.".startswith(f"{each}.")]
+    if surveyed and path == locate_installed(module):
+        return {**environment.blank_record(name, path), "imports": surveyed}
     return _complete(name, environment.replay(name, path, survey=_load_modules))
 
 
@@ -149,4 +216,4 @@ def _load_modules(replay: Replay) -> None:
 
 def _links_torch(file: object) -> bool:
     """Whether a file is a torch extension, which expects torch to be imported already."""
-    return isinstance(file, Elf) and any(map(_TORCH_LIBRARY.fullmatch, file.needed))
+    return isinstance(file, Elf) and any(map(is_from_torch, file.needed))

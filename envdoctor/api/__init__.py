@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Iterable, Mapping, Sequence, TypedDict, Union
 
+from envdoctor.catalog.packages import refuse_misspelt_backend
 from envdoctor.collect.collector import Progress, no_progress
 from envdoctor.collect.options import Options
 from envdoctor.collect.sources import take_snapshot
@@ -34,6 +35,7 @@ class Keywords(TypedDict, total=False):
     require: Iterable[str]
     ignore: Iterable[str]
     imports: Iterable[str]
+    job: Path | None
     models: Iterable[Path] | Path
     plugins: Iterable[Path] | Path
     gpus: Iterable[str]
@@ -60,7 +62,7 @@ def check(python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
 
 
 def require(*backends: str, python: Path | None = None, **keywords: Unpack[Keywords]) -> Report:
-    """Returns the report as `check` does, but raises UnusableError unless each backend is usable."""
+    """Returns the report as `check` does, but raises UnusableError unless each backend or package is usable."""
     if not backends:
         raise InputError("require() takes at least one backend")
     keywords["require"] = backends
@@ -76,13 +78,17 @@ def require(*backends: str, python: Path | None = None, **keywords: Unpack[Keywo
 
 def examine(options: Options, progress: Progress = no_progress) -> Report:
     def on_progress(activities: Sequence[str]) -> None:
-        import_module("envdoctor.api.report")  # We are waiting for the probes, so this import is free.
+        for module in ("envdoctor.api.report", "packaging.requirements"):
+            import_module(module)  # We are waiting for the probes, so this is free.
         progress(activities)
 
     snapshot = take_snapshot(options, on_progress)
     from envdoctor.api.report import Report
 
     report = Report.of(snapshot)
+    for name, distribution in report.context.required_packages.items():
+        if distribution not in snapshot["survey"]["distributions"]:
+            refuse_misspelt_backend(name)
     report.secrets = options.env
     if options.save:
         report.save(options.save)

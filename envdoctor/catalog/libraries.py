@@ -38,6 +38,11 @@ def conda_for_library(soname: str, cuda_major: int | None = None) -> tuple[str, 
     return tuple(dict.fromkeys([row.conda, f"{toolkit}={row.cuda_major}"]))
 
 
+def system_library(soname: str) -> tables.SystemLibraryRow | None:
+    rows = tables.system_libraries()
+    return next((row for row in rows if any(fnmatchcase(soname, each) for each in row.sonames)), None)
+
+
 def _provider(soname: str, cuda_major: int | None) -> tables.LibraryRow | None:
     major = cuda_major_of(soname) or cuda_major
     return next((row for row in _rows(soname) if row.cuda_major == major), None)

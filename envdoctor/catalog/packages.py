@@ -130,7 +130,10 @@ BACKENDS = {
 }
 
 
-def backend(name: str) -> Backend:
-    if name not in BACKENDS:
+def refuse_misspelt_backend(name: str) -> None:
+    """For a name that is no installed package: raises InputError if it was surely meant to be a backend."""
+    from difflib import get_close_matches
+
+    packages = {*BY_DISTRIBUTION, *(each for backend in BACKENDS.values() for each in backend.installs)}
+    if name not in packages and get_close_matches(name.lower(), BACKENDS, cutoff=0.8):
         raise unknown_name("backend", name, BACKENDS)
-    return BACKENDS[name]

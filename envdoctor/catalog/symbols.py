@@ -53,8 +53,12 @@ def readable(symbol: str) -> str:
     return _SPECIAL.get(start[1], "") + "::".join(names) + rest
 
 
+def owner_of(symbol: str) -> str | None:
+    return next((owner for pattern, owner in _OWNERS if re.search(pattern, symbol)), None)
+
+
 def symbol_notes(symbol: str, user: str) -> list[str]:
-    owner = next((owner for pattern, owner in _OWNERS if re.search(pattern, symbol)), None)
+    owner = owner_of(symbol)
     notes = [f"The symbol belongs to {owner}: {user} was built for another version of it."] if owner else []
     if "cxx11" in symbol:
         notes.append("Its name has cxx11 in it, so the two may also differ in _GLIBCXX_USE_CXX11_ABI.")

@@ -169,3 +169,13 @@ onnx = _table("onnx", OnnxRow)
 onnxruntime = _table("onnxruntime", OnnxRuntimeRow)
 tensorrt = _table("tensorrt", TensorRTRow)
 tensorrt_api = _table("tensorrt_api", TensorRTApiRow)
+
+
+class SystemLibraryRow(NamedTuple):
+    sonames: tuple[str, ...]
+    debian: str
+    red_hat: str
+    conda: str
+
+
+system_libraries = _table("system_libraries", SystemLibraryRow)

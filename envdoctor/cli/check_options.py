@@ -51,9 +51,15 @@ _CHECK_OPTIONS = together(
     repeatable(
         "--require",
         type=CommaSeparated(),
-        metavar="BACKEND",
+        metavar="NAME",
         shell_complete=_completing("packages", "BACKENDS"),
-        about="Let only this backend decide the exit status.",
+        about="Let only this backend or package decide the exit status.",
+    ),
+    option(
+        "--job",
+        metavar="SCRIPT",
+        type=click.Path(readable=False),
+        help="Let only what this script or notebook imports decide the exit status. It is not run.",
     ),
     repeatable(
         "--ignore",
@@ -67,7 +73,7 @@ _CHECK_OPTIONS = together(
         "imports",
         type=CommaSeparated(),
         metavar="MODULE",
-        about="Examine this native package too.",
+        about="Import this module too, also from the working folder.",
     ),
     repeatable(
         "--model",

@@ -38,8 +38,8 @@ def command(
 ) -> None:
     """Do the quick check at a container's start, then replace this process with the command.
 
-    It is silent when all is well, and otherwise warns on standard error and continues. Only --require, --import,
-    --model and --plugin make it stop. Here --timeout is 30 by default.
+    It is silent when all is well, and otherwise warns on standard error and continues. Only --require, --job,
+    --import, --model and --plugin make it stop. Here --timeout is 30 by default.
 
     \b
     Example:

@@ -52,6 +52,9 @@ def _check_command(command: Sequence[str], options: Options) -> Outcome:
     from envdoctor.launch.target import find_target
 
     if options.names_its_target:
+        with suppress(InputError):  # The command need not start a Python, and PATH need not have one.
+            if options.python and not options.image:
+                options = options._replace(command=find_target(command, os.environ, options.timeout).job)
         return _conclude(_check(None, options))
     target = find_target(command, os.environ, options.timeout)
     outcome = _conclude(_check(target, options))
@@ -66,7 +69,9 @@ def _check(target: Target | None, options: Options) -> Report:
     if target:
         options = options.validated()  # Paths become absolute before the folder changes.
         save = options.save and os.path.abspath(options.save)
-        options = options._replace(python=target.python, variables=target.variables, save=save)
+        options = options._replace(
+            python=target.python, variables=target.variables, command=target.job, save=save
+        )
         os.chdir(target.folder)
     # The hook usually prints nothing, so it avoids the slow import of the renderers.
     return examine(options) if options.quick else run_check(options)
@@ -75,7 +80,7 @@ def _check(target: Target | None, options: Options) -> Report:
 def _conclude(report: Report) -> Outcome:
     from envdoctor.api.report import UnusableError
 
-    if report.faults:
+    if any(map(report.concerns_command, report.faults)):
         with suppress(OSError):
             _warn(report)
     if not report.is_complete:

@@ -81,6 +81,7 @@ def _how_it_ended(ending: Ending) -> str:
 def _bundle_command(python: str | None, options: Options) -> list[str]:
     words = ["envdoctor"] if shutil.which("envdoctor") else [sys.executable, "-m", "envdoctor"]
     words += ["bundle", *(["--python", python] if python else [])]
+    words += ["--job", options.job] if options.job else []
     for option, name in _BUNDLE_OPTIONS.items():
         words += (word for value in getattr(options, name) for word in (option, value))
     return words

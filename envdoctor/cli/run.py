@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Check the command's Python, run the command, and explain it if it dies.
 
-    Only --require, --import, --model and --plugin can keep the command from starting.
+    Only --require, --job, --import, --model and --plugin can keep the command from starting.
     Ends as the command does, with its status or its signal.
 
     \b
@@ -55,7 +55,7 @@ def _skips_the_check(options: Options) -> bool:
     def is_typed(name: str) -> bool:
         return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE
 
-    needing_check = [name for name in ("require", "save") if getattr(options, name)]
+    needing_check = [name for name in ("require", "job", "save") if getattr(options, name)]
     if not is_typed("no_check"):
         return not needing_check
     typed = next(filter(is_typed, needing_check), None)

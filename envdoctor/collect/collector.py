@@ -9,16 +9,18 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from envdoctor.about import __version__
-from envdoctor.catalog.packages import PACKAGES
+from envdoctor.catalog.packages import BACKENDS, PACKAGES
+from envdoctor.catalog.stack import FOUNDATIONS, KNOWN
 from envdoctor.collect.interpreter import find_python, python_on_path
 from envdoctor.collect.isolation import Job, Pool
 from envdoctor.collect.options import Options
 from envdoctor.collect.sharing import share
 from envdoctor.collect.transcript import Transcript
 from envdoctor.errors import EnvdoctorError, InputError
-from envdoctor.probes.records import Package, Survey
+from envdoctor.probes.plan import Plan
+from envdoctor.probes.records import Package, Step, Survey
 from envdoctor.probes.system import first_group
-from envdoctor.snapshot.schema import SCHEMA, Snapshot, import_probe
+from envdoctor.snapshot.schema import SCHEMA, Snapshot, import_probe, package_probe
 
 if TYPE_CHECKING:
     from envdoctor.collect.preflight import ModelProbes
@@ -44,8 +46,9 @@ def collect(options: Options, progress: Progress) -> Snapshot:
         models = _model_probes(options, cleanup) if options.models or options.plugins else None
         variables = os.environ if options.variables is None else options.variables
         pool = cleanup.enter_context(Pool(python, variables, timeout, use_gpu))
+        plan = make_plan(options)
         wanted = {
-            "packages": list(PACKAGES) if options.libraries is None else [],
+            "plan": plan,
             "borrowers": [name for name, package in PACKAGES.items() if package.borrows_libraries],
             "imports": options.imports,
             "files": options.libraries or [],
@@ -63,13 +66,13 @@ def collect(options: Options, progress: Progress) -> Snapshot:
                 if machine.get("cuda", {}).get("devices"):
                     pool.start(Job("kernel", "machine.kernel", {}))
             if live:
-                for job in _live_jobs(options, surveyed.facts):
+                for job in _live_jobs(options, plan, surveyed.facts):
                     if job.name not in pool.transcripts:
                         pool.start(job)
             if surveyed.facts:
                 progress(pool.activities)
         if models:
-            arguments = {job.name: job.arguments for job in _live_jobs(options, surveyed.facts)}
+            arguments = {job.name: job.arguments for job in _live_jobs(options, plan, surveyed.facts)}
             models.start_runtimes(pool, arguments)
             for _ in pool.changes():
                 progress(pool.activities)
@@ -87,8 +90,32 @@ def collect(options: Options, progress: Progress) -> Snapshot:
     for transcript in pool.transcripts.values():
         snapshot.update(transcript.facts)
     del snapshot["present"]
-    snapshot["steps"] = {name: transcript.steps for name, transcript in sorted(pool.transcripts.items())}
+    snapshot["steps"] = _steps_by_probe(pool.transcripts)
     return snapshot  # type: ignore[return-value]
+
+
+def make_plan(options: Options) -> Plan:
+    return {
+        "backends": list(PACKAGES) if options.libraries is None else [],
+        "known": [known._replace(source="") for known in KNOWN],
+        "foundations": list(FOUNDATIONS),
+        "named": [*(name for name in options.require if name not in BACKENDS), *options.imports],
+        "job": [options.job] if options.job else list(options.command),
+        "job_is_required": bool(options.job),
+        "timeout": options.timeout or DEFAULT_TIMEOUT,
+    }
+
+
+def _steps_by_probe(transcripts: dict[str, Transcript]) -> dict[str, list[Step]]:
+    """A package's steps are kept together, whichever process took them."""
+    steps: dict[str, list[Step]] = {}
+    for name, transcript in sorted(transcripts.items()):
+        for step in transcript.steps:
+            is_for_package = step["package"] and name != import_probe(step["package"])
+            steps.setdefault(package_probe(step["package"] or "") if is_for_package else name, []).append(
+                step
+            )
+    return steps
 
 
 def _model_probes(options: Options, cleanup: ExitStack[Any]) -> ModelProbes:
@@ -103,11 +130,13 @@ def pynvml_path() -> str | None:
     return spec.origin if spec else None
 
 
-def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
+def _live_jobs(options: Options, plan: Plan, facts: dict[str, Any]) -> Iterator[Job]:
     """The probes that can start, given the survey's results so far."""
     for name in facts.get("present", ()):
         if not PACKAGES[name].borrows_libraries:
-            yield Job(name, f"backends.{name}", {})
+            yield Job(name, f"backends.{name}", {"plan": plan})
+    if "present" in facts and plan["backends"]:
+        yield Job("packages", "imports.packages", {"plan": plan})
     survey: Survey | None = facts.get("survey")
     if survey is None:
         return
@@ -119,7 +148,7 @@ def _live_jobs(options: Options, facts: dict[str, Any]) -> Iterator[Job]:
             borrowed = next((order["borrowed"] for order in package["orders"] if order["borrowed"]), [])
             yield Job(name, f"backends.{name}", {"borrowed": borrowed, "backends": package["backends"]})
     for module in options.imports:
-        yield Job(import_probe(module), "native_import", {"module": module})
+        yield Job(import_probe(module), "imports.named", {"module": module, "timeout": plan["timeout"]})
 
 
 def _needs_import_test(companion: Package, survey: Survey) -> bool:

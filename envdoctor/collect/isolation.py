@@ -168,7 +168,9 @@ class Pool:
                 if not child.transcript.receive_replies(os.read(key.fd, 1 << 20)):
                     closed.append(child)
                 if child.transcript.action != step:  # Each step has a deadline of its own.
-                    child.deadline = time.monotonic() + self._timeout
+                    # The probe itself ends a package's step that is late, and may take such a step twice.
+                    tries = 3 if child.transcript.action.package else 1
+                    child.deadline = time.monotonic() + self._timeout * tries
             for child in list(self._children):
                 late = time.monotonic() >= child.deadline
                 if child in closed or child.transcript.ended or child.transcript.flooded or late:

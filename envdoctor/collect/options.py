@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sequence
 
 from envdoctor.errors import InputError
@@ -22,6 +23,8 @@ class Options(NamedTuple):
     pull: bool = False
     snapshot: str | None = None
     imports: Sequence[str] = ()
+    job: str | None = None
+    command: Sequence[str] = ()  # The arguments that `run` or `entrypoint` is about to give to Python.
     models: Sequence[str] = ()
     plugins: Sequence[str] = ()
     libraries: Sequence[str] | None = None  # For `inspect`, which examines these and no package.
@@ -51,7 +54,8 @@ class Options(NamedTuple):
 
     @property
     def requires_something(self) -> bool:
-        return any(name.strip(", ") for name in (*self.require, *self.imports, *self.models, *self.plugins))
+        named = (*self.require, *self.imports, *self.models, *self.plugins, self.job or "")
+        return any(name.strip(", ") for name in named)
 
     def validated(self) -> Options:
         """Refuses bad input before any work is done. Splits lists at commas, and makes paths absolute."""
@@ -60,6 +64,7 @@ class Options(NamedTuple):
             ignore=_names("--ignore", self.ignore),
             gpus=_names("--gpu", self.gpus),
             imports=_names("--import", self.imports),
+            job=None if self.job is None else _files("--job", [self.job])[0],
             models=_files("--model", self.models),
             plugins=_files("--plugin", self.plugins),
         )
@@ -68,11 +73,16 @@ class Options(NamedTuple):
             raise InputError("--python is empty")
         if self.image is None and (self.env or self.pull):
             raise InputError("--env and --pull go with --image")
-        examines_more = self.python or self.image or self.imports or self.models or self.plugins
+        examines_more = self.python or self.image or self.imports or self.job or self.models or self.plugins
         if self.snapshot is not None and examines_more:
             raise InputError(
-                "--from can't examine more: leave out --python, --image, --import, --model and --plugin"
+                "--from can't examine more: leave out --python, --image, --import, --job, --model and --plugin"
             )
+        for name in options.require:
+            if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+                raise InputError(
+                    f"--require takes the name of a backend or a package, and {name!r} is not one"
+                )
         for module in options.imports:
             if not all(part.isidentifier() for part in module.split(".")):
                 raise InputError(f"--import takes the name of a module, and {module!r} is not one")
@@ -87,10 +97,6 @@ class Options(NamedTuple):
 
 def _check_against_catalog(options: Options) -> None:
     """Refuses unknown names. For speed, each part of the catalog is imported only if an option needs it."""
-    for name in options.require:
-        from envdoctor.catalog.packages import backend
-
-        backend(name)
     for name in options.ignore:
         from envdoctor.catalog.faults import fault
 

@@ -6,14 +6,17 @@ import re
 from functools import cached_property
 from typing import Iterator, Literal, NamedTuple
 
+from envdoctor.catalog.packages import BACKENDS
+from envdoctor.diagnosis.declared import Declared
 from envdoctor.diagnosis.hardware import hardware_of
 from envdoctor.diagnosis.installer import Installer
-from envdoctor.findings import Affected
+from envdoctor.findings import Affected, Finding
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.actions import Action
+from envdoctor.probes.inventory.names import normalized
 from envdoctor.probes.loader.names import DRIVER_LIBRARIES
 from envdoctor.probes.records import Library, Load, Order, Package, Step
-from envdoctor.snapshot.schema import Snapshot, import_probe
+from envdoctor.snapshot.schema import Snapshot, import_probe, package_probe
 from envdoctor.versions import Version, parse_version
 
 _DRIVER_ERRORS = [f"{name}: cannot open" for name in DRIVER_LIBRARIES]
@@ -21,9 +24,9 @@ _DRIVER_SYMBOL = re.compile("undefined symbol: (nvml|cu[A-Z])")
 
 
 class Component(NamedTuple):
-    """Something that was examined: a package, a module named with --import, or a library file."""
+    """Something that was examined: a package of the catalog, any other, a module of --import, or a library."""
 
-    kind: Literal["package", "import", "file"]
+    kind: Literal["package", "other", "import", "file"]
     name: str  # The module, or the file's path.
     record: Package
 
@@ -50,7 +53,7 @@ class Component(NamedTuple):
 
     @property
     def probe(self) -> str:
-        return import_probe(self.name) if self.kind == "import" else self.name
+        return {"import": import_probe, "other": package_probe}.get(self.kind, str)(self.name)
 
     @property
     def working_order(self) -> Order | None:
@@ -90,18 +93,57 @@ class Context:
         self.variables = self.survey["python"]["variables"]
         self.hardware = hardware_of(snapshot, criteria["gpus"], criteria["driver"])
         self.installer = Installer(self.survey, bool(snapshot["is_active"]))
+        self.declared = Declared(self.survey)
+        self.expects_gpu = bool(self.hardware.gpus or self.hardware.driver)
 
     @cached_property
     def packages(self) -> dict[str, Component]:
         return {name: Component("package", name, record) for name, record in self.survey["packages"].items()}
 
     @cached_property
+    def others(self) -> dict[str, Component]:
+        others = self.survey["others"] or {}
+        return {name: Component("other", name, record) for name, record in others.items()}
+
+    @cached_property
     def components(self) -> list[Component]:
         return [
             *self.packages.values(),
+            *self.others.values(),
             *(Component("import", name, record) for name, record in self.survey["imports"].items() if record),
             *(Component("file", path, record) for path, record in self.survey["files"].items()),
         ]
+
+    def component_of(self, module: str) -> Component | None:
+        """The package that has this module, at any depth."""
+        parents = (module.rsplit(".", cut)[0] for cut in range(module.count(".") + 1))
+        found = (self.packages.get(name) or self.others.get(name) for name in parents)
+        named = (each for each in self.components if each.name == module)
+        return next(filter(None, found), None) or next(named, None)
+
+    def broken_by(self, found: Finding) -> list[str]:
+        """The distributions that a finding breaks, wholly or in part. The first broken module's comes first."""
+        owners = filter(None, map(self.component_of, found.affected.modules))
+        broken = (each for each in self.components if each.everything.overlaps(found.affected))
+        return list(dict.fromkeys(each.distribution for each in (*owners, *broken) if each.distribution))
+
+    def distribution_named(self, name: str) -> str:
+        """The distribution that the user means by its name, or by the name of its module."""
+        component = None if normalized(name) in self.survey["distributions"] else self.component_of(name)
+        return (component and component.distribution) or normalized(name)
+
+    @cached_property
+    def required_packages(self) -> dict[str, str]:
+        """The distribution for each name in --require that is no backend."""
+        return {
+            name: self.distribution_named(name) for name in self.criteria["require"] if name not in BACKENDS
+        }
+
+    def is_wanted(self, component: Component) -> bool:
+        """False for a package that only came with another, and so may never be imported."""
+        record = self.survey["distributions"].get(component.distribution)
+        is_required = component.distribution in self.required_packages.values()
+        return component.kind != "other" or not record or bool(record["is_wanted"]) or is_required
 
     @cached_property
     def offered(self) -> list[str]:
@@ -120,7 +162,8 @@ class Context:
             linking = [load for load in component.loads if load["need"] == "required" and _links_driver(load)]
             users |= Affected(tuple(name for load in linking for name in load["backends"]))
             # A package that has other modules too may never load those that link the driver.
-            if component.kind == "import" and linking and linking == component.loads:
+            is_for_gpu = component.kind == "other" and self.is_wanted(component)
+            if linking and (is_for_gpu or (component.kind == "import" and linking == component.loads)):
                 users |= component.itself
         return users
 
@@ -141,6 +184,13 @@ class Context:
         steps = self.steps.get(component.probe, ())
         return bool(steps) and all(step["outcome"] == "passed" or Action.of(step).on_gpu for step in steps)
 
+    def really_loads(self, component: Component, path: str) -> bool:
+        """Whether a real import overrules what its files say. One that goes on without the file does not."""
+        if component.kind != "other":
+            return self.import_passed(component)
+        loaded = (step["result"] for step in self.steps.get(component.probe, ()))
+        return any(isinstance(names, list) and file_name(path) in names for names in loaded)
+
     def has_failed_step(self, probe: str) -> bool:
         return any(step["outcome"] != "passed" for step in self.steps.get(probe, ()))
 
@@ -158,8 +208,8 @@ class Context:
         """The loaded libraries whose names start with `prefix`, each with the backends that use it."""
         users: dict[str, dict[str, None]] = {}
         for load in loads:
-            if load["need"] == "attempt" and load["problems"]:
-                continue  # The package ignores the failure, and nothing stays loaded.
+            if load["need"] in ("attempt", "feature") and load["problems"]:
+                continue  # The package goes on after the failure, and nothing stays loaded.
             for link in load["links"]:
                 if link["path"] and file_name(link["name"]).startswith(prefix):
                     users.setdefault(link["path"], {}).update(dict.fromkeys(load["backends"]))

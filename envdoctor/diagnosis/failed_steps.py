@@ -6,7 +6,7 @@ import signal
 from dataclasses import replace
 
 from envdoctor.catalog.faults import FAULTS, Trait
-from envdoctor.findings import Affected, Finding, error
+from envdoctor.findings import Affected, Finding, Severity, error, finding
 from envdoctor.phrases import last_lines
 from envdoctor.probes.actions import Action
 from envdoctor.probes.records import Step
@@ -44,7 +44,7 @@ def merge_failure(
     if is_vague and is_basic_gpu_work:
         causes += (each for each in related if Trait.BREAKS_GPU_WORK in FAULTS[each.id].traits)
     if causes:
-        findings[findings.index(causes[0])] = _confirmed(causes[0], step, failure)
+        findings[findings.index(causes[0])] = confirmed(causes[0], step, failure)
     elif not is_expected:
         findings.append(replace(failure, failed_step=Action.of(step)))
 
@@ -53,12 +53,19 @@ def _all_broken(errors: list[Finding], failure: Finding) -> bool:
     return bool(errors) and Affected.union(each.affected for each in errors).covers(failure.affected)
 
 
-def _confirmed(cause: Finding, step: Step, failure: Finding) -> Finding:
+def confirmed(cause: Finding, step: Step, failure: Finding) -> Finding:
     if not cause.failed_step:  # One step is evidence enough.
         said = last_words(step)
         line = f"{outcome_of(step)}: {said[-1]}" if said else f"{outcome_of(step)}."
         cause = replace(cause, evidence=(*cause.evidence, line), failed_step=Action.of(step))
     return replace(cause, severity="error", affected=cause.affected | failure.affected)
+
+
+def step_failure(step: Step, who: str, affected: Affected, severity: Severity = "error") -> Finding:
+    cause = cause_of(step)
+    summary = f"{who}: the step '{describe(Action.of(step))}' {ending(step)}"
+    evidence = (f"{cause.summary}.", *last_words(step))
+    return finding(severity, cause.id, summary, affected, *evidence, *cause.fixes, files=cause.files)
 
 
 def cause_of(step: Step) -> Finding:
@@ -77,7 +84,9 @@ def cause_of(step: Step) -> Finding:
         return explained
     if step["outcome"] != "failed":
         return from_catalog("host.native-crash")
-    return from_catalog("python.import-failed" if step["kind"] == "import" else "backend.failed")
+    return from_catalog(
+        "python.import-failed" if step["kind"] == "import" or step["package"] else "backend.failed"
+    )
 
 
 def from_catalog(fault: str) -> Finding:

@@ -36,6 +36,13 @@ def failures(context: Context, component: Component, loads: list[Load]) -> list[
         if context.import_passed(component):
             return []
         optional = not context.steps.get(component.probe) and not all(load["problems"] for load in loads)
+    if component.kind == "other":
+        needs = ("required", "gpu") if context.expects_gpu else ("required",)
+        loads = [
+            each
+            for each in loads
+            if each["need"] in needs and not context.really_loads(component, each["name"])
+        ]
     return [
         Failure(component, load, problem, "warning" if optional or load["need"] == "feature" else "error")
         for load in loads

@@ -59,6 +59,14 @@ class Installer:
         index = TORCH_INDEXES + build if distribution.startswith("torch") and build.isalnum() else None
         return self.install(f"{distribution}=={version}", index=index) + " --force-reinstall --no-deps"
 
+    def rebuild(self, distribution: str) -> str | None:
+        """The command that compiles a package again, against what is installed."""
+        command = self.reinstall(distribution)
+        fresh = "--no-cache" if self._python["installer"] == "uv" else "--no-cache-dir"
+        return (
+            command and f"{command} --no-build-isolation {fresh} {shlex.quote(f'--no-binary={distribution}')}"
+        )
+
     def put_on_path(self, wheels: Iterable[str], folders: Iterable[str] = ()) -> str:
         inside = (f"{self._python['site_packages']}/{wheel_folder(wheel)}" for wheel in wheels)
         return prepend("LD_LIBRARY_PATH", [*inside, *folders])

@@ -16,10 +16,13 @@ from envdoctor.diagnosis.rules import (
     driver,
     driver_version,
     image,
+    job,
     linking,
     missing,
+    optional,
     orders,
     packaging,
+    requirements,
     resources,
     smoke_tests,
     steps,
@@ -33,6 +36,9 @@ from envdoctor.phrases import file_name
 INCOMPLETE = "check.incomplete"
 RULES = (
     packaging,
+    requirements,
+    job,
+    optional,
     companions,
     missing,
     linking,
@@ -68,8 +74,12 @@ def judge(context: Context) -> list[Finding]:
 
         with _guarded(models.__name__, crashes):
             findings += models.judge(context, preflight)
-    findings.sort(key=lambda each: (SEVERITIES.index(each.severity), FAULTS[each.id].rank))
-    return [*crashes, *(_completed(context, each) for each in findings)]
+    findings = [_completed(context, each) for each in findings]
+    with _guarded(requirements.__name__, crashes):
+        requirements.add_unmet(context, findings)
+    return crashes + sorted(
+        findings, key=lambda each: (SEVERITIES.index(each.severity), FAULTS[each.id].rank)
+    )
 
 
 @contextmanager
@@ -90,7 +100,7 @@ def _with_dependents(context: Context, found: Finding) -> Finding:
     """The finding, extended to whatever imports or needs the broken part."""
     affected = found.affected
     for component in context.components:
-        if set(component.record["imports"] or ()) & set(affected.modules):
+        if not set(affected.modules).isdisjoint(component.record["imports"] or ()):
             affected |= component.everything
     needing = (name for name, each in BACKENDS.items() if set(each.needs) & set(affected.backends))
     affected |= Affected(tuple(name for name in needing if name in context.offered))
@@ -98,11 +108,9 @@ def _with_dependents(context: Context, found: Finding) -> Finding:
 
 
 def _completed(context: Context, found: Finding) -> Finding:
-    """The finding with the packages and files that it breaks. The broken module's own package comes first."""
+    """The finding with the packages and files that it breaks."""
     affected = found.affected
-    broken = [each for each in context.components if each.everything.overlaps(affected)]
-    broken.sort(key=lambda each: each.name not in affected.modules[:1])
-    packages = filter(None, [*(each.record["distribution"] for each in broken), *found.packages])
+    packages = [*(found.packages if found.is_blamed else ()), *context.broken_by(found), *found.packages]
     return replace(
         found,
         affected=affected._replace(backends=tuple(name for name in BACKENDS if name in affected.backends)),

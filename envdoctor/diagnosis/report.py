@@ -1,17 +1,20 @@
-"""The outcome of a check: a verdict for each backend, and the findings behind them."""
+"""The outcome of a check: a verdict for each backend and package, and the findings behind them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from envdoctor.catalog.drivers import driver_text
-from envdoctor.catalog.packages import BACKENDS, backend
+from envdoctor.catalog.packages import BACKENDS, refuse_misspelt_backend
 from envdoctor.diagnosis.context import Context
 from envdoctor.diagnosis.judge import INCOMPLETE, judge
+from envdoctor.diagnosis.uses import concerns_job, concerns_packages
 from envdoctor.errors import EnvdoctorError
 from envdoctor.findings import JSON_SCHEMA, Finding
-from envdoctor.snapshot.schema import Snapshot, import_probe
+from envdoctor.probes.actions import Action
+from envdoctor.snapshot.schema import Snapshot, import_probe, package_probe
 from envdoctor.versions import dotted
 
 Status = Literal["ok", "broken", "unverified", "absent"]
@@ -57,45 +60,129 @@ class Report:
     def is_complete(self) -> bool:
         return all(each.id != INCOMPLETE for each in (*self.findings, *self.ignored))
 
+    @cached_property
+    def packages(self) -> dict[str, Verdict]:
+        """The verdict on each distribution that was examined."""
+        context = self.context
+        broken = {name for each in self.errors for name in context.broken_by(each)}
+        broken.update(
+            each.packages[0]
+            for each in self.errors
+            if each.is_blamed and each.packages and not each.affected.files
+        )
+        broken.update(
+            context.packages[BACKENDS[name].package].distribution
+            for name, each in self.backends.items()
+            if each.status == "broken"
+        )
+        statuses: dict[str, Status] = {}
+        for component in (*context.packages.values(), *context.others.values()):
+            steps = [
+                step
+                for probe in (component.name, package_probe(component.name))
+                for step in self.snapshot["steps"].get(probe, ())
+            ]
+            has_run = (
+                steps and not context.criteria["quick"] and all(step["outcome"] == "passed" for step in steps)
+            )
+            statuses[component.distribution] = "ok" if has_run else "unverified"
+        return {
+            name: Verdict("broken" if name in broken else statuses.get(name, "unverified"), record["version"])
+            for name, record in context.survey["distributions"].items()
+            if name in statuses
+            or name in broken
+            or record["is_read"]
+            or name in context.required_packages.values()
+        }
+
     def usable(self, name: str) -> bool:
-        """True if the backend ran and gave the right numbers, or was not meant to run and has no known fault."""
-        status = self.backends[backend(name).name].status
+        """Whether a backend or a package ran and passed, or was not meant to run and has no known fault."""
+        if name not in BACKENDS:
+            distribution = self.context.distribution_named(name)
+            is_installed = distribution in self.context.survey["distributions"]
+            if not is_installed:
+                refuse_misspelt_backend(name)
+            probes = (
+                each.probe for each in self.context.others.values() if each.distribution == distribution
+            )
+            faults = (each for each in self.errors if self._concerns_package(each, distribution))
+            return (
+                is_installed and self.is_complete and not any(faults) and not any(map(self._failed, probes))
+            )
+        status = self.backends[name].status
         meant_to_run = not self.context.criteria["quick"] and not self.context.hardware.imagined
         return status == "ok" or (status == "unverified" and not meant_to_run and self.is_complete)
 
+    def _failed(self, probe: str) -> bool:
+        """Whether a step failed, even if its finding is ignored. One that is only a note does not count."""
+        notes = [each.failed_step for each in self.findings if each.severity == "info"]
+        return any(
+            step["outcome"] != "passed" and Action.of(step) not in notes
+            for step in self.context.steps.get(probe, ())
+        )
+
+    def _concerns_package(self, found: Finding, name: str) -> bool:
+        return name in self.context.broken_by(found) or concerns_packages(self.context, found, [name])
+
+    @property
+    def _required_job(self) -> list[str]:
+        job = self.context.survey["job"]
+        return [job["name"]] if job and job["is_required"] else []
+
     @property
     def required(self) -> list[str]:
-        """Everything that the command names: backends, imports, models and plugins."""
+        """Everything that the command names: backends, packages, imports, the job, models and plugins."""
         preflight = self.snapshot["preflight"]
-        files = [*preflight["models"], *preflight["plugins"]] if preflight else []
+        files = [*self._required_job, *([*preflight["models"], *preflight["plugins"]] if preflight else [])]
         return [*self.context.criteria["require"], *self.context.survey["imports"], *files]
 
     @property
     def unmet(self) -> dict[str, str]:
         """What is required and not usable, each with its status."""
-        backends = self.context.criteria["require"]
-        unmet: dict[str, str] = {
-            name: self.backends[name].status for name in backends if not self.usable(name)
-        }
-        for name in self.required[len(backends) :]:
+        named = self.context.criteria["require"]
+        unmet = {name: self._status_of(name) for name in named if not self.usable(name)}
+        for name in self.required[len(named) :]:
             failed = self.context.has_failed_step(import_probe(name))
             if failed or any(self._breaks(each, name) for each in self.errors):
                 unmet.setdefault(name, "not usable")
         return unmet
 
+    def _status_of(self, name: str) -> str:
+        if name in BACKENDS:
+            return self.backends[name].status
+        return "broken" if self.context.distribution_named(name) in self.packages else "absent"
+
     def concerns_required(self, found: Finding) -> bool:
-        return any(name in found.backends or self._breaks(found, name) for name in self.required)
+        packages = self.context.required_packages.values()
+        return any(self._concerns_package(found, name) for name in packages) or any(
+            name in found.backends or self._breaks(found, name) for name in self.required
+        )
+
+    def concerns_command(self, found: Finding) -> bool:
+        """False if it is only about packages that the job does not use."""
+        is_general = not self.context.survey["job"] or not (found.affected or found.packages)
+        return is_general or concerns_job(self.context, found) or self.concerns_required(found)
 
     def _breaks(self, found: Finding, name: str) -> bool:
         """Whether a finding breaks a module or file. A model has to work only in the required runtimes."""
-        runtimes = {each for each in self.context.criteria["require"] if BACKENDS[each].runs_models}
+        if name in self._required_job:
+            return concerns_job(self.context, found)
+        runtimes = {
+            each
+            for each in self.context.criteria["require"]
+            if each in BACKENDS and BACKENDS[each].runs_models
+        }
         is_for_other_runtimes = runtimes and found.backends and runtimes.isdisjoint(found.backends)
         return name in found.affected.modules or (name in found.affected.files and not is_for_other_runtimes)
 
     @property
+    def is_narrowed(self) -> bool:
+        """Whether only what is required decides the status."""
+        return bool(self.context.criteria["require"] or self._required_job)
+
+    @property
     def passed(self) -> bool:
-        ignores_errors = bool(self.context.criteria["require"])  # Then only what is required counts.
-        return self.is_complete and not self.unmet and (ignores_errors or not self.errors)
+        return self.is_complete and not self.unmet and (self.is_narrowed or not self.errors)
 
     @property
     def exit_status(self) -> int:
@@ -115,6 +202,9 @@ class Report:
                 "imagined": hardware.imagined,
             },
             "backends": {name: vars(verdict) for name, verdict in self.backends.items()},
+            "packages": {
+                name: {"version": each.version, "status": each.status} for name, each in self.packages.items()
+            },
             "findings": [each.to_dict() for each in self.findings],
             "ignored": [each.to_dict() for each in self.ignored],
         }

@@ -33,6 +33,8 @@ def _outcome(report: Report) -> Iterator[_Fact]:
             yield "finding", finding.id, finding.severity
     for name, verdict in report.backends.items():
         yield "backend", name, None if verdict.status == "absent" else verdict.status
+    for name, verdict in report.packages.items():
+        yield "backend", f"package {name}", "broken" if verdict.status == "broken" else None
     yield "check", "mode", "quick" if report.context.criteria["quick"] else "full"
     yield "check", "hardware", "imagined" if report.context.hardware.imagined else "real"
 
@@ -81,6 +83,7 @@ def _system(context: Context) -> Iterator[_Fact]:
 def _python(context: Context) -> Iterator[_Fact]:
     python = context.survey["python"]
     yield "python", "version", python["version"]
+    yield "toolkit", "lacks for Triton", ", ".join(python["lacks_to_compile"] or ()) or None
     yield "path", "environment", python["prefix"]
     for name, value in context.variables.items():
         value = re.sub(r"\b(GPU|MIG)-[0-9a-f-]{8,}", r"\1-...", value)

@@ -45,6 +45,7 @@ class Target(NamedTuple):
     variables: dict[str, str]
     folder: str = "."
     doubt: str = ""  # Why this is only a guess, if it is.
+    job: Sequence[str] = ()  # The script, or -m or -c, with what follows. Empty if that is not all that runs.
 
     def is_like(self, other: Target) -> bool:
         return (
@@ -71,8 +72,8 @@ def find_target(command: Sequence[str], variables: Mapping[str, str], timeout: f
     if not found:
         return _python_on_path(ends[-1])
     if waiting or not all(each.is_like(found[-1]) for each in found):
-        return found[-1]._replace(doubt="the command uses more than one Python environment")
-    return found[-1]
+        return found[-1]._replace(doubt="the command uses more than one Python environment", job=())
+    return found[-1] if len(found) == 1 and not found[0].doubt else found[-1]._replace(job=())
 
 
 def target_of_process(
@@ -154,13 +155,14 @@ def _split_python_options(arguments: Sequence[str]) -> tuple[str, list[str]]:
 
 def _python_target(python: str, call: Call) -> Target:
     """The target for a call of Python. Its flags become variables that have the same effect on the probes."""
-    flags, variables = _split_python_options(call.words[1:])[0], dict(call.variables)
+    (flags, rest), variables = _split_python_options(call.words[1:]), dict(call.variables)
     if "I" in flags or "E" in flags:
         variables = {name: value for name, value in variables.items() if not name.startswith("PYTHON")}
     if "I" in flags or "s" in flags:
         variables["PYTHONNOUSERSITE"] = "1"
     doubt = "`python -S` does not see the site-packages that the check saw" if "S" in flags else call.doubt
-    return Target(python, variables, call.folder, doubt)
+    job = [f"-{flags[-1]}", *rest] if flags.endswith(("c", "m")) else rest
+    return Target(python, variables, call.folder, doubt, job if rest[:1] not in ([], ["-"]) else ())
 
 
 def _after_env(arguments: Sequence[str], call: Call) -> Call:

@@ -26,7 +26,7 @@ class _Node(NamedTuple):
 
 
 def print_libraries(console: Console, context: Context) -> None:
-    for component in context.components:
+    for component in (each for each in context.components if each.kind != "other" or each.record["kernels"]):
         order = component.working_order
         after = f", after {order['call'] or ' and '.join(order['after'])}" if order else ""
         root = _Node([styled(component.title + after, "bold")], [])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Iterable, Iterator
 
 from envdoctor.diagnosis.report import Report
 from envdoctor.findings import Finding
-from envdoctor.render.overview import build_of, conclusion, what_was_examined
+from envdoctor.render.overview import build_of, conclusion, extent, shown_verdicts, what_was_examined
 from envdoctor.text import printable
 
 if TYPE_CHECKING:
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 def as_markdown(report: Report) -> str:
     lines = ["## envdoctor report", "", escaped(conclusion(report)), ""]
     lines += (f"- {label}: {escaped(value)}" for label, value in what_was_examined(report.context))
-    lines += ["", "| backend | status | build |", "| --- | --- | --- |"]
-    present = ((name, verdict) for name, verdict in report.backends.items() if verdict.status != "absent")
-    lines += (f"| {name} | {verdict.status} | {escaped(build_of(verdict))} |" for name, verdict in present)
+    lines += ["", "| backend or package | status | build |", "| --- | --- | --- |"]
+    for name, verdict in shown_verdicts(report).items():
+        lines.append(f"| {escaped(name)} | {verdict.status} | {escaped(build_of(verdict))} |")
+    lines += ["", extent(report)]
     return "\n".join([*lines, *finding_lines(report.findings), ""])
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from fnmatch import fnmatchcase
 from typing import Iterator
 
 from envdoctor.catalog.drivers import driver_text
+from envdoctor.catalog.stack import FOUNDATIONS
 from envdoctor.diagnosis.context import Context
 from envdoctor.diagnosis.report import Report, Verdict
 from envdoctor.phrases import counted, file_name, listed, memory
 from envdoctor.snapshot.devices import visible_devices
+from envdoctor.snapshot.schema import package_probe
 from envdoctor.versions import dotted
 
 
@@ -39,6 +42,52 @@ def what_was_examined(context: Context) -> Iterator[tuple[str, str]]:
     yield "GPU", ", ".join(gpus + room) or unknown
 
 
+def shown_verdicts(report: Report, verbose: bool = False) -> dict[str, Verdict]:
+    """The rows of a report: the backends, then the packages that are broken, named, or meant for the GPU."""
+    context, shown = report.context, {}
+    for name, verdict in report.backends.items():
+        if verdict.status != "absent" or verbose or name in report.required:
+            shown[name] = verdict
+    job = context.survey["job"]
+    named = {
+        *context.required_packages.values(),
+        *(each["distribution"] for each in (job["imports"] if job else ())),
+    }
+    # A backend's row stands for its package, unless only another part of the package is broken.
+    in_rows = {
+        each.distribution
+        for each in context.packages.values()
+        if any(
+            report.backends[name].status == "broken"
+            for name in each.record["backends"]
+            if name in report.backends
+        )
+    }
+    with_backends = {each.distribution for each in context.packages.values() if each.record["backends"]}
+    for name, verdict in report.packages.items():
+        record = context.survey["distributions"][name]
+        is_foundation = any(fnmatchcase(name, each) for each in FOUNDATIONS)
+        matters = name in named or (record["in_stack"] and record["is_wanted"] and not is_foundation)
+        if name not in in_rows and (
+            verdict.status == "broken" or ((matters or verbose) and name not in with_backends)
+        ):
+            shown.setdefault(name, verdict)
+    return shown
+
+
+def extent(report: Report) -> str:
+    """How many packages were examined, and how."""
+    context = report.context
+    distributions = context.survey["distributions"]
+    read = sum(bool(each["is_read"]) for each in distributions.values())
+    tried = (each for each in (*context.packages.values(), *context.others.values()) if each.distribution)
+    imported = sum(each.name in context.steps or package_probe(each.name) in context.steps for each in tried)
+    return (
+        f"Examined {len(report.packages)} of {counted(len(distributions), 'package')}: "
+        f"read the binaries of {read or 'none'}, and imported {imported or 'none'}."
+    )
+
+
 def build_of(verdict: Verdict) -> str:
     return ", ".join(filter(None, [verdict.version, verdict.cuda and f"CUDA {verdict.cuda}"]))
 
@@ -54,7 +103,7 @@ def conclusion(report: Report) -> str:
         sentences.append("The check is incomplete.")
     elif report.unmet:
         sentences.append(f"Required, and not usable: {listed(map(file_name, report.unmet))}.")
-    elif report.context.criteria["require"]:
+    elif report.is_narrowed:
         sentences.append(f"Required, and usable: {listed(map(file_name, report.required))}.")
     if any(verdict.status == "unverified" for verdict in report.backends.values()):
         if report.context.criteria["quick"]:

@@ -7,9 +7,9 @@ from typing import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from envdoctor.diagnosis.report import Report
+from envdoctor.diagnosis.report import Report, Verdict
 from envdoctor.render.findings import MARGIN, print_findings
-from envdoctor.render.overview import build_of, conclusion, what_was_examined
+from envdoctor.render.overview import build_of, conclusion, extent, shown_verdicts, what_was_examined
 from envdoctor.render.terminal import labelled, print_lines, styled
 
 # For each status: its mark, the mark for a terminal without Unicode, and its colour.
@@ -24,7 +24,7 @@ _STATUSES = {
 def print_report(console: Console, report: Report, verbose: bool = False) -> None:
     for label, value in what_was_examined(report.context):
         print_lines(console, labelled(console, styled(label, "dim"), MARGIN, value))
-    rows = list(_backends(console, report, verbose))
+    rows = list(_rows(console, shown_verdicts(report, verbose)))
     if rows:
         print_lines(console, [Text(), *rows])
     if verbose:
@@ -36,6 +36,7 @@ def print_report(console: Console, report: Report, verbose: bool = False) -> Non
     print_findings(console, findings, verbose, report.context.survey["python"]["site_packages"])
     style = "bold" if report.passed else "bold red"
     print_lines(console, [Text(), *labelled(console, "", 0, conclusion(report), style)])
+    print_lines(console, labelled(console, "", 0, extent(report), "dim"))
 
 
 def print_faults(console: Console, report: Report) -> None:
@@ -43,26 +44,21 @@ def print_faults(console: Console, report: Report) -> None:
     python = report.context.survey["python"]
     console.print(styled(f"envdoctor: checked {python['executable']}", "bold"))
     findings = []
-    for each in report.faults:
+    for each in filter(report.concerns_command, report.faults):
         is_unrelated = report.required and each.backends and not report.concerns_required(each)
         findings.append(each.headline() if is_unrelated else each)
     print_findings(console, findings, site=python["site_packages"])
     console.print()
 
 
-def _backends(console: Console, report: Report, verbose: bool) -> Iterator[Text]:
-    shown = {
-        name: each
-        for name, each in report.backends.items()
-        if each.status != "absent" or verbose or name in report.required
-    }
+def _rows(console: Console, shown: dict[str, Verdict]) -> Iterator[Text]:
     width = max(map(len, shown), default=0)
     for name, verdict in shown.items():
         mark, plain_mark, style = _STATUSES[verdict.status]
         label = (plain_mark if console.options.ascii_only else mark).rjust(MARGIN - 2)
         row = Text.assemble(
             (label, style),
-            f"  {name:<{width}}  ",
+            styled(f"  {name:<{width}}  "),
             (f"{verdict.status:<12}", style),
             styled(build_of(verdict), "dim"),
         )

@@ -8,8 +8,9 @@ from typing import NamedTuple, Sequence
 
 from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.errors import unknown_name
+from envdoctor.probes.inventory.names import normalized
 from envdoctor.resolver.builds import Build
-from envdoctor.resolver.requirement import Requirement, canonical, specifier_set
+from envdoctor.resolver.requirement import Requirement, specifier_set
 from envdoctor.resolver.spans import Span, between, common, parse_span
 from envdoctor.versions import Version, dotted, parse_version
 
@@ -71,14 +72,14 @@ def numpy_mismatch(needs: Sequence[Need], python: Version) -> str | None:
 @lru_cache(maxsize=1024)
 def package_of(distribution: str) -> str | None:
     """The package that a distribution is a part or a build of: "tensorrt" for tensorrt_cu12_libs."""
-    name = canonical(distribution)
+    name = normalized(distribution)
     family = _FAMILIES.fullmatch(name)
     return family[1] if family else name if name in PACKAGES else None
 
 
 def cuda_named_by(text: str) -> Version:
     """(12, 6) for "2.8.0+cu126", and (12,) for "tensorrt-cu12" or "jax[cuda12]"."""
-    match = _CUDA_TAG.search(text) or _CUDA_MAJOR.search(canonical(text))
+    match = _CUDA_TAG.search(text) or _CUDA_MAJOR.search(normalized(text))
     return tuple(map(int, match.groups())) if match else ()
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from envdoctor.errors import InputError
+from envdoctor.probes.inventory.names import normalized
 from envdoctor.versions import Version, dotted
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Requirement(NamedTuple):
             raise InputError(f"{message}. {str(error).splitlines()[0]}") from None
         extras = f"[{','.join(sorted(parsed.extras))}]" if parsed.extras else ""
         return cls(
-            canonical(parsed.name), extras, parsed.url or "", str(parsed.specifier), str(parsed.marker or "")
+            normalized(parsed.name), extras, parsed.url or "", str(parsed.specifier), str(parsed.marker or "")
         )
 
     def applies(self, python: Version, machine: str) -> bool:
@@ -47,10 +47,6 @@ class Requirement(NamedTuple):
     def __str__(self) -> str:
         """The requirement without its marker and hashes."""
         return self.name + self.extras + (f" @ {self.url}" if self.url else self.specifier)
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @lru_cache(maxsize=None)

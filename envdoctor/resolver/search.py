@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Collection, Iterable, Mapping, NamedTuple, Sequence
 
+from envdoctor.probes.inventory.names import normalized
 from envdoctor.resolver import fit
 from envdoctor.resolver.builds import Build
 from envdoctor.resolver.model import Installed, Platform
 from envdoctor.resolver.needs import PACKAGES, Need, numpy_mismatch, package_of
 from envdoctor.resolver.present import present_builds
 from envdoctor.resolver.releases import published
-from envdoctor.resolver.requirement import canonical
 from envdoctor.versions import Version
 
 
@@ -40,7 +40,7 @@ class Constraints(NamedTuple):
         return cls(
             tuple(parsed),
             platform._replace(gpus=tuple(platform.gpus)),
-            {canonical(name): each for name, each in installed.items()},
+            {normalized(name): each for name, each in installed.items()},
             present,
             wrong,
             near={package: build.release for package, build in present.items()},

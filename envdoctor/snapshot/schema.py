@@ -39,3 +39,8 @@ class Snapshot(TypedDict):
 def import_probe(module: str) -> str:
     """The name of the probe for a module given with --import."""
     return f"import:{module}"
+
+
+def package_probe(module: str) -> str:
+    """The name under which the steps for an installed package, or for the job, are kept."""
+    return f"package:{module}"

@@ -14,6 +14,8 @@ _WORDS: dict[ActionKind, str] = {
     "ask-nvcc": "ask nvcc",
     "request-gpus": "ask for the GPUs",
     "import": "import {target}",
+    "import-name": "import {target}",
+    "load-library": "load {target}",
     "import-together": "import it before and after {target}",
     "find-gpus": "find the GPUs",
     "start-gpu": "start {target}",
@@ -40,5 +42,12 @@ def describe(action: Action) -> str:
 
 def new_step(action: Action, backends: list[str], verifies: bool = False) -> Step:
     """A step that has begun, and has no outcome yet."""
-    unfinished = {"outcome": "exited", "status": None, "error": "", "output": "", "result": None}
+    unfinished = {
+        "outcome": "exited",
+        "status": None,
+        "error": "",
+        "blame": None,
+        "output": "",
+        "result": None,
+    }
     return {**action._asdict(), "backends": backends, "verifies": verifies, **unfinished}  # type: ignore[typeddict-item]

@@ -13,7 +13,7 @@ from typing import Any
 from ..actions import Action
 from ..inventory.modules import assigned_string
 from ..loader.nvidia_parts import load_nvrtc_builtins, load_parts
-from ..protocol import Probe
+from ..protocol import Probe, import_own
 from ..replay import Replay
 from ..results import compare
 from ..system import paths_in, read_text
@@ -72,6 +72,8 @@ def _preload(replay: Replay, preloads: list[tuple[str, str]], cuda: str | None) 
 
 def run(probe: Probe) -> None:
     torch = probe.import_package("torch", ["torch-cpu", "torch-cuda"])
+    if "plan" in probe.arguments:  # It forks, so it comes before anything that starts threads or CUDA.
+        import_own("imports.packages").run(probe, with_torch=True)
     probe.step(Action("compute"), ["torch-cpu"], partial(_compute, torch, "cpu"))
     if find_spec("numpy"):
         probe.step(Action("convert-to-numpy"), [], lambda: compare(torch.ones(1).numpy().tolist(), [1.0]))

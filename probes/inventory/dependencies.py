@@ -1,10 +1,10 @@
-"""Finds the packages that a package requires and always imports, but that are not installed."""
+"""Reads from a package's source what importing it is sure to import. Parsing it would take too long."""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import Iterator
+from typing import Iterable, Iterator
 
 from ..system import read_text
 from .modules import locate, locate_import
@@ -12,6 +12,8 @@ from .wheels import Wheel, Wheels
 
 # An import that is not indented is in no `try`, `if` or function, so it always runs.
 _IMPORT = re.compile(r"^from (\.*)([\w.]*) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
+_TRY = re.compile(r"^try:.*\n(([ \t]+).*\n(?:[ \t].*\n|\n)*)except.*\n((?:[ \t].*\n|\n)*)", re.MULTILINE)
+_LONG_STRING = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""')
 
 
 def absent_dependencies(path: str, wheel: Wheel, wheels: Wheels) -> list[str]:
@@ -19,7 +21,8 @@ def absent_dependencies(path: str, wheel: Wheel, wheels: Wheels) -> list[str]:
     # Compiled modules import NumPy from C, where no source shows it.
     absent = ["numpy"] if "numpy" in wheel.dependencies and not locate("numpy") else []
     suspects = [name for name in wheel.dependencies if name not in wheels.by_name and name != "numpy"]
-    modules = set(_imported_by(path)) if suspects else set()
+    site, name = os.path.split(re.sub(r"\.py$", "", path))
+    modules = Imports(site, [name]).sure if suspects else set()
     return absent + [name for name in suspects if any(_is_absent_part(name, each) for each in modules)]
 
 
@@ -31,23 +34,41 @@ def _is_absent_part(distribution: str, module: str) -> bool:
     return any(not locate_import(".".join(prefix)) for prefix in prefixes)
 
 
-def _imported_by(package: str) -> Iterator[str]:
-    """The modules of other packages that importing this one is sure to import."""
-    site, name = os.path.split(package)
-    waiting: list[tuple[str, ...]] = [(name,)]
-    seen = set()
-    for module in waiting:
-        if module in seen:
-            continue
-        seen.add(module)
-        source = read_text(os.path.join(site, *module, "__init__.py"))
-        parent = module if source else module[:-1]
-        source = source or read_text(os.path.join(site, *module) + ".py")
-        for dots, origin, names, plain in _IMPORT.findall(source):
-            start = parent[: len(parent) - len(dots) + 1] if dots else ()
-            target = (*start, *filter(None, (origin or plain).split(".")))
-            if target[:1] != (name,):
-                yield ".".join(target)
+class Imports:
+    """What some modules import, and what the other modules of their package then import."""
+
+    def __init__(self, site: str, modules: Iterable[str], most_files: int = 5000) -> None:
+        self.sure: set[str] = set()
+        self.guarded: set[str] = set()  # The package goes on if one of these fails.
+        waiting = [each for module in modules for each in _with_parents(module)]
+        packages = {module.partition(".")[0] for module in waiting}
+        for module in waiting:
+            if module in self.sure:
                 continue
-            waiting += (target[:length] for length in range(1, len(target) + 1))
-            waiting += ((*target, each) for each in re.findall(r"(?:^|[(,])\s*(\w+)", names))
+            self.sure.add(module)
+            if not most_files or module.partition(".")[0] not in packages:
+                continue
+            file = os.path.join(site, *module.split("."))
+            source = read_text(f"{file}/__init__.py")
+            parent = module if source else module.rpartition(".")[0]
+            source = _LONG_STRING.sub("", source or read_text(f"{file}.py"))
+            most_files -= bool(source)
+            waiting += _imports_in(source, parent)
+            for body, indent, handler in _TRY.findall(source):
+                found = _imports_in(f"\n{body}".replace(f"\n{indent}", "\n"), parent)
+                if f"\n{indent}raise" in f"\n{handler}":
+                    waiting += found
+                else:
+                    self.guarded.update(found)
+
+
+def _imports_in(source: str, parent: str) -> Iterator[str]:
+    for dots, origin, names, plain in _IMPORT.findall(source):
+        start = parent.rsplit(".", len(dots) - 1)[0] if dots else ""
+        module = ".".join(filter(None, [start, origin or plain]))
+        yield from _with_parents(module)
+        yield from (f"{module}.{name}" for name in re.findall(r"(?:^|[(,])\s*(\w+)", names))
+
+
+def _with_parents(module: str) -> list[str]:
+    return [module.rsplit(".", cut)[0] for cut in range(module.count("."), -1, -1)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import sysconfig
+from typing import Iterator
 
 from ..loader.glibc import glibc_version
 from ..records import Installer, Interpreter
@@ -52,8 +53,21 @@ def describe_interpreter(wheels: Wheels) -> Interpreter:
         "glibc": glibc_version(),
         "installer": _installer(wheels),
         "folder": os.getcwd(),
+        "lacks_to_compile": list(_lacks_to_compile()) if "triton" in wheels.by_name else [],
         "variables": {name: os.environ[name] for name in _ALLOWED_VARIABLES if name in os.environ},
     }
+
+
+def _lacks_to_compile() -> Iterator[str]:
+    """Triton builds a small C module for each kernel that it launches."""
+    names = os.environ.get("CC", "").split()[:1] or ["gcc", "clang"]
+    if not any(
+        os.access(os.path.join(folder, name), os.X_OK) for folder in os.get_exec_path() for name in names
+    ):
+        yield "a C compiler"
+    includes = (sysconfig.get_path("include"), sysconfig.get_path("include", "posix_prefix"))
+    if not any(os.path.exists(os.path.join(folder, "Python.h")) for folder in includes):
+        yield "Python.h"
 
 
 def _installer(wheels: Wheels) -> Installer:

@@ -11,7 +11,7 @@ from typing import Sequence
 
 from ..binary.elf import Elf
 from ..records import Shadow
-from ..system import first_group, read_text
+from ..system import first_existing, first_group, read_text
 
 _EXTENSION = re.compile(r"\w+(?:%s)" % "|".join(map(re.escape, EXTENSION_SUFFIXES)))  # noqa: UP031
 _NUMPY_MODULE = re.compile(rb"numpy\.(_?)core\.(?:_multiarray_umath|multiarray)\0|numpy\.(_)core\0")
@@ -28,13 +28,15 @@ def locate(name: str, folders: Sequence[str] | None = None) -> str | None:
 
 
 def locate_import(module: str) -> str | None:
-    """The location of a module as `python -c` finds it, trying the working folder first.
+    """The location of a module as `python -c` finds it, trying the working folder first."""
+    return locate(module.partition(".")[0], [os.getcwd()]) or locate_installed(module)
 
-    For a namespace package, it is the location of the named part.
-    """
+
+def locate_installed(module: str) -> str | None:
+    """The location of a module's top-level package. For a namespace package, that of the named part."""
     first, *parts = module.split(".")
-    path = locate(first, [os.getcwd()]) or locate(first)
-    spec = None if path else importlib.util.find_spec(first)
+    path = locate(first)
+    spec = None if path or not first.isidentifier() else importlib.util.find_spec(first)
     if spec is None:
         return path
     if spec.submodule_search_locations is None:
@@ -45,6 +47,15 @@ def locate_import(module: str) -> str | None:
             return path
         folders = [inner for folder in folders if os.path.isdir(inner := os.path.join(folder, part))]
     return next(iter(folders), None)
+
+
+def source_of(module: str) -> str | None:
+    """The Python file of an installed module, at any depth."""
+    first, *parts = module.split(".")
+    top = locate(first)
+    folders = [re.sub(r"\.py$", "", top)] if top else [os.path.join(site, first) for site in sys.path]
+    paths = (os.path.join(folder, *parts) for folder in folders)
+    return first_existing(file for path in paths for file in (f"{path}/__init__.py", f"{path}.py"))
 
 
 def _location(spec: ModuleSpec) -> str | None:
@@ -62,8 +73,18 @@ def extension(folder: str, module: str) -> str:
 def extensions_under(path: str) -> list[str]:
     """The compiled modules for this Python under a path, without plain libraries."""
     walked = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-    modules = (file for file in sorted(walked) or [path] if _EXTENSION.fullmatch(os.path.basename(file)))
-    return [file for file in modules if not re.fullmatch(r"lib\w+\.so", os.path.basename(file))]
+    return list(filter(is_extension, sorted(walked) or [path]))
+
+
+def is_extension(path: str) -> bool:
+    name = os.path.basename(path)
+    return bool(_EXTENSION.fullmatch(name)) and not re.fullmatch(r"lib\w+\.so", name)
+
+
+def with_own_suffix(path: str) -> str | None:
+    """For a module that is compiled for another Python, the path that this Python looks for."""
+    stem, tag, _ = path.rpartition(".cpython-")
+    return stem + EXTENSION_SUFFIXES[0] if tag else None
 
 
 def find_shadow(name: str, first: str, sites: Sequence[str]) -> Shadow | None:

@@ -9,48 +9,114 @@ from typing import Iterable, Iterator
 
 from ..records import Overwrite
 from ..system import first_group, names_in, read_bytes, read_text
+from .modules import is_extension, locate
+from .names import normalized
 
-_METADATA_FOLDER = re.compile(r"([^-]+)(?:-([^-]+))?(?:-py[^-]+)?\.(?:dist|egg)-info")
+# pip puts a ~ before the name of what it is removing.
+_METADATA_FOLDER = re.compile(r"([^~-][^-]*)(?:-([^-]+))?(?:-py[^-]+)?\.(?:dist|egg)-info")
 _LIBRARY_LINE = re.compile(rb'"?(.*\.so(?:\.\d[\w.]*)?)"?,[^,]*,(\d*)\r?')
-_LONGEST_HEADER = 1 << 16
-
-
-def _normalized(name: str) -> str:
-    return re.sub("[-_.]+", "-", name).lower()
+_REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*(.*)")
+_FOR_DEVELOPERS = re.compile(r"""extra *== *["'][\w-]*(test|dev|doc|bench|lint|typ|example)""")
+_MODULE_LINE = re.compile(rb"\n((?:\w+/){0,2}?\w+)(?:/__init__\.py|\.py|\.[\w.-]*so),")
+_EMPTY_INIT = b"/__init__.py,sha256=47DEQ"  # The start of the hash of no bytes.
+_NOT_THE_PACKAGE = re.compile(r"(tests?|docs?|examples?|scripts?|benchmarks?|tools|setup|conftest|_\w*)(/|$)")
 
 
 class Wheel:
     def __init__(self, site: str, folder: str, name: str, version: str | None) -> None:
         self.site = site
-        self._folder = os.path.join(site, folder)
-        self.name = _normalized(name)
+        self.folder = os.path.join(site, folder)
+        self.name = normalized(name)
         self.version = version or first_group(r"^Version: (\S+)", self._metadata) or "unknown"
 
     @cached_property
     def _metadata(self) -> str:
-        files = (os.path.join(self._folder, name) for name in ("METADATA", "PKG-INFO"))
-        return "".join(read_text(file, _LONGEST_HEADER) for file in files).partition("\n\n")[0]
+        files = (
+            f"{self.folder}/METADATA",
+            f"{self.folder}/PKG-INFO",
+            self.folder,
+        )  # An egg-info may be a file.
+        return os.fsdecode(next(filter(None, map(read_bytes, files)), b"").partition(b"\n\n")[0])
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.folder.endswith(".dist-info") and "\nname:" not in f"\n{self._metadata[:1000].lower()}"
 
     @cached_property
     def _record(self) -> bytes:
-        return b"\n" + read_bytes(os.path.join(self._folder, "RECORD")) + b"\n"
+        return b"\n" + read_bytes(os.path.join(self.folder, "RECORD")) + b"\n"
 
     @property
     def installer(self) -> str:
-        return read_text(os.path.join(self._folder, "INSTALLER")).strip() or "unknown"
+        return read_text(os.path.join(self.folder, "INSTALLER")).strip() or "unknown"
 
-    @property
+    @cached_property
+    def is_built_locally(self) -> bool:
+        return "-linux_" in read_text(os.path.join(self.folder, "WHEEL")) and self.installer != "conda"
+
+    @cached_property
+    def lists_its_files(self) -> bool:
+        """False if it has no RECORD, or is installed as a link to its source."""
+        return len(self._record) > 2 and not (
+            b".pth," in self._record and b"/direct_url.json," in self._record
+        )
+
+    @cached_property
     def requirements(self) -> list[str]:
-        return re.findall(r"^Requires-Dist: (.*\S)", self._metadata, re.MULTILINE)
+        return re.findall(r"\nRequires-Dist: (.*\S)", self._metadata)
+
+    @cached_property
+    def requires(self) -> dict[str, list[str]]:
+        """For each name that it requires without an extra: the specifiers, each with its marker."""
+        found: dict[str, list[str]] = {}
+        for line in self.requirements:
+            if "extra" not in line.partition(";")[2] and (parts := _REQUIREMENT.match(line)):
+                # An address may hold a secret, and says nothing of the version.
+                found.setdefault(normalized(parts[1]), []).append(re.sub(r"^@\s*\S+\s*", "", parts[2]))
+        return found
+
+    @cached_property
+    def may_use(self) -> set[str]:
+        """The names of what it requires, also in extras that are for its users."""
+        lines = (line for line in self.requirements if not _FOR_DEVELOPERS.search(line))
+        return {normalized(parts[1]) for parts in map(_REQUIREMENT.match, lines) if parts}
 
     @cached_property
     def dependencies(self) -> list[str]:
         """The names of what it requires on every platform, and without an extra."""
-        lines = (line for line in self.requirements if ";" not in line)
-        return [_normalized(re.split(r"[^\w.-]", line)[0]) for line in lines]
+        return [name for name, lines in self.requires.items() if any(";" not in line for line in lines)]
 
-    def installs(self, package: str) -> bool:
-        return any(os.fsencode(f"\n{package}{file},") in self._record for file in ("/__init__.py", ".py"))
+    def has_files_in(self, package: str) -> bool:
+        return b"\n" + os.fsencode(package) in self._record
+
+    def installs(self, module: str) -> bool:
+        start = b"\n" + os.fsencode(module.replace(".", "/"))
+        ends = (b"/__init__.py,", b".py,", b".cpython-", b".abi3.so,", b".so,")
+        return start in self._record and any(start + end in self._record for end in ends)
+
+    @cached_property
+    def module(self) -> str | None:
+        """The module that its users import. None if it only holds data or libraries."""
+        guesses = [self.name.replace("-", "_"), self.name.replace("-", ".")]
+        if not self.lists_its_files:
+            listed = read_text(os.path.join(self.folder, "top_level.txt")).split()
+            names = (each for each in listed if each.isidentifier() and not _NOT_THE_PACKAGE.match(each))
+            return next(filter(locate, [guesses[0], *names]), None)
+        has_only_empty_sources = self._record.count(b".py,") <= self._record.count(_EMPTY_INIT)
+        if has_only_empty_sources and not any(map(is_extension, self.libraries)):
+            return None
+        guess = next(filter(self.installs, guesses), None)
+        if guess:
+            return guess
+        paths = [
+            path
+            for path in map(os.fsdecode, _MODULE_LINE.findall(self._record))
+            if not _NOT_THE_PACKAGE.match(path)
+        ]
+        depth = min((path.count("/") for path in paths), default=0)
+        tops = (path for path in paths if path.count("/") == depth)
+        largest = max(tops, key=lambda path: self._record.count(os.fsencode(f"\n{path}/")), default=None)
+        return largest.replace("/", ".") if largest else None
 
     @cached_property
     def libraries(self) -> dict[str, int | None]:
@@ -81,6 +147,38 @@ class Wheels:
             for match in filter(None, map(_METADATA_FOLDER.fullmatch, sorted(names_in(site))))
         ]
         self.by_name = {wheel.name: wheel for wheel in reversed(self.all)}
+        self._providers: dict[str, list[Wheel]] = {}
+
+    def named(self, names: Iterable[str]) -> list[Wheel]:
+        return [self.by_name[name] for name in names if name in self.by_name]
+
+    def providing(self, module: str) -> Wheel | None:
+        """The distribution of a module. Several can share a package, as those under `google` do."""
+        first = module.partition(".")[0]
+        if first not in self._providers:
+            self._providers[first] = [wheel for wheel in self.all if wheel.has_files_in(first)]
+        for cut in range(module.count(".") + 1):
+            claimants = [
+                wheel for wheel in self._providers[first] if wheel.installs(module.rsplit(".", cut)[0])
+            ]
+            if claimants:
+                return _survivor(claimants, [path for wheel in claimants for path in wheel.libraries])
+        return next(
+            (wheel for wheel in self.all if not wheel.lists_its_files and wheel.module == first), None
+        )
+
+    @property
+    def damaged(self) -> list[str]:
+        """Metadata folders that have lost their content, or that claim another version of one distribution."""
+        versions: dict[tuple[str, str], set[str]] = {}
+        for wheel in self.all:
+            if wheel.folder.endswith(".dist-info"):
+                versions.setdefault((wheel.site, wheel.name), set()).add(wheel.version)
+        return [
+            each.folder
+            for each in self.all
+            if each.is_damaged or len(versions.get((each.site, each.name), ())) > 1
+        ]
 
     @cached_property
     def libraries(self) -> dict[str, list[Wheel]]:
@@ -92,6 +190,12 @@ class Wheels:
 
     def owner(self, library: str) -> Wheel | None:
         return _survivor(self.libraries.get(library, []), [library])
+
+    def is_survivor(self, wheel: Wheel) -> bool:
+        """False if another distribution has overwritten it, as the builds of OpenCV do to each other."""
+        return any(self.owner(path) is wheel for path in wheel.libraries if ".libs/" not in path) or all(
+            ".libs/" in path for path in wheel.libraries
+        )
 
     def owners_of_deleted(self, names: set[str]) -> dict[str, str]:
         """The distribution that installed each of the named libraries, for those whose file is gone."""

@@ -14,6 +14,7 @@ from .trace import Trace
 _CUDNN_8_PARTS = ("ops_infer", "cnn_infer", "adv_infer", "ops_train", "cnn_train", "adv_train")
 _CUDNN_9_PARTS = ("graph", "ops", "cnn", "adv")
 _CUDNN_9_ENGINES = ("engines_precompiled", "engines_runtime_compiled", "heuristic")
+_RENAMED = re.compile(r"-[0-9a-f]{8}(\.so\.\d+).*")  # As auditwheel names a copy that it bundles.
 _NVRTC = re.compile(r"libnvrtc\.so\.\d")
 
 
@@ -22,7 +23,7 @@ def load_parts(trace: Trace) -> None:
         if library in trace.in_use:
             continue
         trace.in_use.add(library)
-        soname = library.elf.soname or ""
+        soname = _RENAMED.sub(r"\1", library.elf.soname or "")
         if soname == "libcudnn.so.8":
             _load_cudnn_parts(trace, library, _CUDNN_8_PARTS, ["8"])
         elif soname == "libcudnn.so.9":
@@ -40,7 +41,7 @@ def load_nvrtc_builtins(trace: Trace, need: Need) -> None:
 
 def _load_cudnn_9(trace: Trace, cudnn: Mapped) -> None:
     # The longest version is tried first. Wheels have only the shortest, so a system copy can win.
-    version = trace.version(cudnn)[:3] or ["9"]
+    version = trace.version(cudnn)[:3] or (cudnn.elf.soname or "").partition(".so.")[2].split(".")
     suffixes = [".".join(version[:length]) for length in range(len(version), 0, -1)]
     graph = _load_cudnn_parts(trace, cudnn, _CUDNN_9_PARTS, suffixes)[0]
     if graph:

@@ -33,6 +33,7 @@ class Process:
         self.search = search
         self.binder = binder
         self.executable_stack = True  # Whether a library may ask for one.
+        self.checks_symbols = True
         self._named: dict[str, Mapped] = {}  # By each name that was asked for.
         self._reusable: dict[str, Mapped] = {}  # By soname too.
         self._by_identity: dict[tuple[int, int], Mapped] = {}
@@ -68,7 +69,7 @@ class Process:
 
     def fork(self) -> Process:
         twin = Process(self.search, self.binder)
-        twin.executable_stack = self.executable_stack
+        twin.executable_stack, twin.checks_symbols = self.executable_stack, self.checks_symbols
         twin._named, twin._reusable = dict(self._named), dict(self._reusable)
         twin._by_identity, twin._global = dict(self._by_identity), self._global
         return twin
@@ -94,7 +95,7 @@ class Process:
             opened.problems.extend(self.binder.version_problems(library, self._named))
         # A symbol is not reported as undefined while a library that might define it is missing.
         lacking = {name for each in scope for name in each.lacks}
-        if not opened.failed and lacking.issubset(DRIVER_LIBRARIES):
+        if self.checks_symbols and not opened.failed and lacking.issubset(DRIVER_LIBRARIES):
             for library in reversed(new):
                 try:
                     opened.problems.extend(

@@ -20,6 +20,19 @@ FAULTS = (
         rank=1010,
     ),
     Fault(
+        "loader.optional-module",
+        "An optional module of a package can't be loaded",
+        "The package works without it. It serves one feature, or is a build for another GPU, CUDA or FFmpeg.",
+        Fix("If the job needs it, name it with --import, or the job with --job."),
+        rank=1013,
+    ),
+    Fault(
+        "python.unverified",
+        "A package could not be tried",
+        "Its import needs a GPU that is not here, or the network, which the check withholds.",
+        rank=1016,
+    ),
+    Fault(
         "arch.unknown",
         "A backend's GPU code could not be read",
         "Its library stores its kernels in an unknown format, so only a full check on the GPU tells "

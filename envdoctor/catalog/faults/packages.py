@@ -50,6 +50,30 @@ FAULTS = (
         rank=40,
     ),
     Fault(
+        "python.api-mismatch",
+        "One package uses a name that the installed version of another lacks",
+        "The name was removed, or has not been added yet. Declared requirements often allow such a pair, "
+        "so `pip check` may find nothing.",
+        Fix("Upgrade the package that uses the name."),
+        Fix("Install a release of the other package that has the name."),
+        rank=45,
+    ),
+    Fault(
+        "python.damaged-metadata",
+        "The record of an installed package is damaged",
+        "Its .dist-info folder has lost its content, or there are several. Installers then misjudge what is "
+        "installed, and its requirements can't be checked.",
+        Fix("Remove those folders, and install the package again."),
+        rank=65,
+    ),
+    Fault(
+        "job.unreadable",
+        "A file of the job can't be read",
+        "It has a syntax error for this Python, is not a notebook, or can't be opened.",
+        Fix("Correct the file, or run the job with the Python that it was written for."),
+        rank=5,
+    ),
+    Fault(
         "python.cpu-only-build",
         "The installed build has no GPU support",
         "The package was compiled without CUDA, or its GPU plugin is not installed. No driver or setting can "

@@ -16,7 +16,7 @@ from envdoctor.collect.image.container import Answer, ProbeContainer
 from envdoctor.collect.image.engine import connected, variables_of
 from envdoctor.collect.image.entrypoints import Start
 from envdoctor.collect.image.gpu_requests import DISABLE_REQUIRE, GpuRequests
-from envdoctor.collect.image.payload import USERS_FILES, pack_files, python_arguments
+from envdoctor.collect.image.payload import USERS_FILES, pack_files, python_arguments, users_files
 from envdoctor.collect.options import Options
 from envdoctor.errors import EnvdoctorError, InputError
 from envdoctor.probes.actions import Action
@@ -38,9 +38,9 @@ def collect_in_image(image: str, options: Options, progress: Progress) -> Snapsh
     with connected() as engine, ExitStack() as cleanup:
         metadata = engine.image(image, options.pull, progress)
         files = None
-        if options.models or options.plugins:
+        if paths := users_files(options):
             files = cleanup.enter_context(tempfile.TemporaryFile())
-            pack_files(files, options.models, options.plugins)
+            pack_files(files, paths)
         arguments = python_arguments(options, Start.of(metadata).nvidia_script)
         timeout = options.timeout or DEFAULT_TIMEOUT
         container = ProbeContainer(engine, metadata["Id"], arguments, files, options.env, timeout, progress)

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import IO, Iterator, Sequence
 
 from envdoctor import about, images, probes
-from envdoctor.collect.collector import pynvml_path
+from envdoctor.collect.collector import make_plan, pynvml_path
 from envdoctor.collect.image import inside
 from envdoctor.collect.options import Options
 from envdoctor.errors import InputError
 from envdoctor.probes.model.external_data import data_files
 
 USERS_FILES = "/.envdoctor-files"  # Under it, each file has the path that it has here.
-_COLLECTING = re.compile(r"envdoctor/(probes/|(collect/|snapshot/|catalog/(?=__|packages))?\w+\.py)")
+_COLLECTING = re.compile(r"envdoctor/(probes/|(collect/|snapshot/|catalog/(?=__|packages|stack))?\w+\.py)")
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
 
 
@@ -49,18 +49,31 @@ def python_arguments(options: Options, nvidia_script: str | None) -> list[str]:
     sent = options._replace(
         variables=None,
         env={},
+        job=options.job and USERS_FILES + options.job,
         models=[USERS_FILES + path for path in options.models],
         plugins=[USERS_FILES + path for path in options.plugins],
     )
     return ["-I", "-S", "-c", Path(inside.__file__).read_text(), json.dumps([sent, nvidia_script]), *pieces]
 
 
-def pack_files(archive: IO[bytes], models: Sequence[str], plugins: Sequence[str]) -> None:
+def users_files(options: Options) -> list[str]:
+    """The models with their weights, the plugins, and the job with its local modules."""
+    weights = [os.path.normpath(path) for model in options.models for path in data_files(model)]
+    scripts: list[str] = []
+    if options.job:
+        from envdoctor.probes.inventory.stack import Stack
+        from envdoctor.probes.inventory.wheels import Wheels
+
+        job = Stack(Wheels([]), make_plan(options)).job
+        scripts = job["files"] if job else []
+    return list(dict.fromkeys([*options.models, *options.plugins, *weights, *scripts]))
+
+
+def pack_files(archive: IO[bytes], paths: Sequence[str]) -> None:
     """Writes a tar file to unpack at the root, readable by whichever user the image runs as."""
     import tarfile
 
-    weights = [os.path.normpath(path) for model in models for path in data_files(model)]
-    files = [Path(USERS_FILES + path) for path in dict.fromkeys([*models, *plugins, *weights])]
+    files = [Path(USERS_FILES + path) for path in paths]
     folders = {parent for file in files for parent in file.parents} - {Path("/")}
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for name in (*sorted(folders), *files):

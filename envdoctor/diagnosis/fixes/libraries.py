@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
 from envdoctor.catalog.architectures import cudnn_min_sm
-from envdoctor.catalog.libraries import conda_for_library, major_of, wheel_for_library
+from envdoctor.catalog.libraries import conda_for_library, major_of, system_library, wheel_for_library
+from envdoctor.catalog.tables import SystemLibraryRow
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.fixes.builds import other_builds
 from envdoctor.diagnosis.installer import prepend
 from envdoctor.findings import Fix
 from envdoctor.phrases import listed
 
-_SYSTEM_PACKAGES = {
-    "libz.so.1": "zlib1g",
-    "libgomp.so.1": "libgomp1",
-    "libGL.so.1": "libgl1",
-    "libstdc++.so.6": "libstdc++6",
-}
+_DEBIAN, _RED_HAT = re.compile("Debian|Ubuntu"), re.compile("Red Hat|Rocky|Alma|CentOS|Fedora|Amazon|Oracle")
 
 
 def provide_libraries(
@@ -60,17 +57,53 @@ def _install(
     if context.installer.from_conda(component.distribution) and all(from_conda):
         specifications = dict.fromkeys(each for group in from_conda for each in group)
         yield Fix("Install them.", context.installer.conda_install(*specifications))
+    elif holders := pinned_otherwise(context, component, absent, cuda):
+        wheel, *users = map(context.declared.title, holders)
+        yield Fix(
+            f"Install a release of {component.label} that is built for {wheel}, which {listed(users)} needs."
+        )
+        yield Fix(f"Move to a release of {listed(holders[1:])} that comes with {listed(absent[:1])}.")
     elif any(wheels.values()):
         requirements = list(dict.fromkeys(filter(None, wheels.values())))
         installer = context.installer
         command = f"{installer.install(*requirements)} && {installer.put_on_path(requirements, folders)}"
         yield Fix("Install NVIDIA's wheels, and put them on the search path.", command)
     unknown = [name for name, wheel in wheels.items() if not wheel]
-    if unknown and all(name in _SYSTEM_PACKAGES for name in unknown):
-        packages = " ".join(_SYSTEM_PACKAGES[name] for name in unknown)
-        yield Fix("On Debian or Ubuntu, as root:", f"apt-get install {packages}")
+    rows = list(filter(None, map(system_library, unknown)))
+    if unknown and len(rows) == len(unknown):
+        yield from _from_the_system(context, component, rows)
     elif unknown:
         yield Fix(f"Install the package that has {listed(unknown)}, or put its folder on LD_LIBRARY_PATH.")
+
+
+def pinned_otherwise(
+    context: Context, component: Component, absent: list[str], cuda: int | None
+) -> list[str]:
+    """A wheel that has these libraries in another version, then the packages that an upgrade of it would break."""
+    installed = context.survey["distributions"]
+    for wheel in ((wheel_for_library(name, cuda) or "").partition("=")[0] for name in absent):
+        requirers = (
+            name for name in installed if name != component.distribution and not name.startswith("nvidia-")
+        )
+        users = [name for name in requirers if any(context.declared.requires(name).get(wheel, ()))]
+        if wheel in installed and users and component.kind == "other":
+            return [wheel, *users]
+    return []
+
+
+def _from_the_system(context: Context, component: Component, rows: list[SystemLibraryRow]) -> Iterator[Fix]:
+    debian, red_hat, conda = (dict.fromkeys(column) for column in zip(*(row[1:] for row in rows)))
+    host, installer = context.snapshot["host"], context.installer
+    if installer.from_conda(component.distribution):  # A wheel does not look in the environment's lib folder.
+        yield Fix("Install it from conda-forge.", installer.conda_install(*conda))
+    apt = Fix("On Debian or Ubuntu, as root:", f"apt-get install {' '.join(debian)}")
+    dnf = Fix("On Red Hat and its relatives, as root:", f"dnf install {' '.join(red_hat)}")
+    system = (host and host["system"]) or ""
+    yield from [apt] if _DEBIAN.search(system) else [dnf] if _RED_HAT.search(system) else [apt, dnf]
+    if component.name == "cv2" and "headless" not in component.distribution:
+        headless = f"{component.distribution}-headless=={component.record['version']}"
+        command = f"{installer.uninstall(component.distribution)} && {installer.install(headless)} --no-deps"
+        yield Fix("If the job opens no window, use the build that needs no display.", command)
 
 
 def _wheel(context: Context, component: Component, library: str, cuda: int | None) -> str | None:

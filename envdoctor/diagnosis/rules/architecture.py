@@ -31,7 +31,7 @@ def judge(context: Context) -> Iterator[Finding]:
         own = [*_own_kernels(context, component), *unsupported_gpus(context, component)]
         yield from own
         for backend, path in component.record["kernels"].items():
-            if path not in kernel_libraries(context, component):
+            if component.kind == "package" and path not in kernel_libraries(context, component):
                 summary = f"{file_name(path)} has no GPU code that can be read, so {backend}'s kernels were not judged"
                 yield note("arch.unknown", summary, Affected((backend,)))
         # NVIDIA's libraries hold placeholders and code for single architectures, so we judge them by version.
@@ -42,11 +42,13 @@ def judge(context: Context) -> Iterator[Finding]:
 def kernel_libraries(context: Context, component: Component) -> dict[str, Affected]:
     """The libraries whose GPU code is judged, each with what depends on it.
 
-    For a backend that is its library of kernels. For an import or a file it is every library inside.
+    For a package those are its essential libraries of kernels. For an import or a file it is every library inside.
     """
     paths: dict[str, Affected]
     if component.kind == "package":
         paths = {path: Affected((backend,)) for backend, path in component.record["kernels"].items()}
+    elif component.kind == "other":
+        paths = dict.fromkeys(component.record["kernels"].values(), component.on_gpu)
     else:
         home = component.record["path"] or ""
         loaded = (path for path, _, _ in context.libraries(component.loads, ""))
@@ -64,13 +66,15 @@ def support_of(context: Context, component: Component, library: Library, gpu: Gp
 def _own_kernels(context: Context, component: Component) -> Iterator[Finding]:
     for path, affected in kernel_libraries(context, component).items():
         library = context.survey["libraries"][path]
-        who = component.title if component.kind == "package" else file_name(path)
+        who = component.title if component.kind in ("package", "other") else file_name(path)
         evidence = f"{context.library_name(path)} has code for {listed(targets_of(library['gpu_code']))}."
         verdicts = {gpu: support_of(context, component, library, gpu) for gpu in context.hardware.kinds}
         for verdict, (fault, complaint) in _VERDICTS.items():
             gpus = [gpu for gpu in verdicts if verdicts[gpu] == verdict]
             if gpus:
-                severity: Severity = "warning" if verdict == "jit" else "error"
+                # Only a backend has so many kernels that compiling them takes minutes.
+                slow: Severity = "info" if component.kind == "other" else "warning"
+                severity = slow if verdict == "jit" else "error"
                 summary = f"{who} {complaint.format(listed(gpu.label for gpu in gpus))}"
                 fixes = _kernel_fixes(context, component, verdict, gpus)
                 yield finding(severity, fault, summary, affected, evidence, *fixes, files=[path])

@@ -1,4 +1,4 @@
-"""Companion packages, such as torchvision, that were compiled for another release of torch."""
+"""Packages that were compiled for another release of torch. The catalog calls its own ones companions."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from typing import Iterator
 
 from envdoctor.catalog.libraries import TORCH_INDEXES
 from envdoctor.catalog.packages import PACKAGES
-from envdoctor.catalog.symbols import readable
+from envdoctor.catalog.symbols import owner_of, readable
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.failures import Failure, failures
 from envdoctor.diagnosis.fixes.builds import other_builds
+from envdoctor.diagnosis.fixes.packages import pinned
 from envdoctor.findings import Finding, Fix, error
 from envdoctor.phrases import file_name, listed
+from envdoctor.probes.loader.names import is_from_torch
 from envdoctor.versions import dotted
 
 _COMPANIONS = [name for name, package in PACKAGES.items() if package.built_for_torch]
@@ -22,12 +24,14 @@ def is_companion_fault(failure: Failure) -> bool:
     problem = failure.problem
     from_torch = problem["name"].startswith(("libtorch", "libc10", "libcudart"))
     unversioned = problem["kind"] == "symbol" and not problem["name"]
-    return (
-        failure.component.kind == "package"
-        and failure.component.name in _COMPANIONS
-        and problem["kind"] != "bad-elf"
-        and (from_torch or unversioned)
-    )
+    if failure.component.kind == "other":
+        links_torch = any(is_from_torch(link["name"]) for link in failure.load["links"])
+        lacks_torch = is_from_torch(problem["name"]) or (
+            unversioned and owner_of(problem["details"][0]) == "torch"
+        )
+        return links_torch and problem["kind"] != "bad-elf" and lacks_torch
+    is_companion = failure.component.kind == "package" and failure.component.name in _COMPANIONS
+    return is_companion and problem["kind"] != "bad-elf" and (from_torch or unversioned)
 
 
 def judge(context: Context) -> Iterator[Finding]:
@@ -39,6 +43,56 @@ def judge(context: Context) -> Iterator[Finding]:
             yield error("python.missing-package", summary, component.everything, *fixes)
         elif evidence := list(_mismatches(context, component, torch)):
             yield _conflict(context, component, torch, evidence)
+    groups: dict[str, list[Failure]] = {}  # By the torch that they were built for.
+    for component in context.others.values():
+        faults = list(filter(is_companion_fault, failures(context, component, component.loads)))
+        if faults and torch:
+            unmet = context.declared.unmet(component.distribution, ["torch"])
+            pin = next((each.specifier[2:] for each in unmet if each.specifier.startswith("==")), "")
+            groups.setdefault(pin, []).extend(faults)
+        elif faults and "torch" not in (component.record["absent_dependencies"] or ()):
+            summary, fixes = (
+                f"{component.title} is installed without torch",
+                other_builds(context, [], ["torch"]),
+            )
+            yield error("python.missing-package", summary, component.itself, *fixes, packages=["torch"])
+    if torch:
+        yield from (_for_another_torch(context, torch, pin, faults) for pin, faults in groups.items())
+
+
+def _for_another_torch(context: Context, torch: Component, pin: str, faults: list[Failure]) -> Finding:
+    firsts = list({each.component.name: each for each in reversed(faults)}.values())[::-1]
+    components, installer = [each.component for each in firsts], context.installer
+    names = [each.distribution for each in components]
+    lacks_library = all(each.problem["kind"] == "missing" for each in firsts)
+    if all(map(installer.from_conda, names)):
+        fixes = [Fix("Let conda choose builds that go together.", installer.conda_install(*names, "pytorch"))]
+    elif pin:
+        keep = f"torch=={(torch.record['version'] or '').partition('+')[0]}"
+        fixes = [
+            Fix(f"Install the {listed(names)} for this torch.", installer.install(*names, keep)),
+            Fix(f"Go back to torch {pin}.", installer.install(*pinned(context, components), f"torch=={pin}")),
+        ]
+    else:
+        rebuild = " && ".join(filter(None, map(installer.rebuild, names))) or None
+        fixes = [Fix(f"Install wheels of {listed(names)} that are made for this torch, or rebuild.", rebuild)]
+    built_for = "a CUDA build of torch" if lacks_library else f"torch {pin}" if pin else "another torch"
+    verb = "was" if len(names) == 1 else "were"
+    return error(
+        "loader.missing-library" if lacks_library else "loader.undefined-symbol",
+        f"{listed(each.title for each in components)} {verb} built for {built_for}, and {torch.title} is installed",
+        *(each.itself for each in components),
+        *map(_lacks, firsts),
+        *fixes,
+        packages=[torch.distribution],
+        files=(each.problem["requester"] for each in faults),
+    )
+
+
+def _lacks(failure: Failure) -> str:
+    problem = failure.problem
+    symbols = f"symbols that this torch lacks, such as {listed(map(readable, problem['details'][:1]))}"
+    return f"{file_name(problem['requester'])} needs {problem['name'] or symbols}."
 
 
 def _conflict(context: Context, component: Component, torch: Component, evidence: list[str]) -> Finding:
@@ -65,10 +119,7 @@ def _mismatches(context: Context, component: Component, torch: Component) -> Ite
     if own_cuda and own_cuda != torch_cuda:
         target = f"CUDA {dotted(torch_cuda)}" if torch_cuda else "the CPU"
         yield f"It is built for CUDA {dotted(own_cuda)}, and torch for {target}."
-    for failure in filter(is_companion_fault, failures(context, component, component.loads)):
-        problem = failure.problem
-        symbols = f"symbols that this torch lacks, such as {listed(map(readable, problem['details'][:1]))}"
-        yield f"{file_name(problem['requester'])} needs {problem['name'] or symbols}."
+    yield from map(_lacks, filter(is_companion_fault, failures(context, component, component.loads)))
     if not component.record["backends"] and not context.has_failed_step("torch"):
         steps = context.steps.get(component.probe, ())
         yield from (step["error"].splitlines()[-1] for step in steps if step["error"])

@@ -8,7 +8,7 @@ from typing import Iterator
 from envdoctor.catalog.libraries import cuda_major_of, major_of
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.failures import Failure, affected_by, failures, severity_of
-from envdoctor.diagnosis.fixes.libraries import provide_libraries
+from envdoctor.diagnosis.fixes.libraries import pinned_otherwise, provide_libraries
 from envdoctor.diagnosis.installer import prepend
 from envdoctor.diagnosis.rules.companions import is_companion_fault
 from envdoctor.findings import Finding, Fix, finding, warning
@@ -80,6 +80,7 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
         summary = f"{who} {_complaint(context, names, absent)}"
     products = cuda and _products(names, cuda)
     folders = [os.path.dirname(path) for path in off_path.values()]
+    holders = pinned_otherwise(context, component, absent, cuda)
     return finding(
         severity_of(group),
         _fault(group),
@@ -87,9 +88,10 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
         affected,
         f"{component.title} is built for {products}." if products else None,
         *_who_needs_what(context, component, group),
+        f"{context.declared.title(holders[0])} is installed, for {listed(holders[1:])}." if holders else None,
         *_where_they_are(context, group, absent, off_path),
         *provide_libraries(context, component, absent, folders, cuda),
-        packages=(context.owner_of(path) for name in absent for path in _copies(context, name)),
+        packages=[*(context.owner_of(path) for name in absent for path in _copies(context, name)), *holders],
         files=map(file_name, names),
     )
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Iterator
 
 from envdoctor.catalog.packages import BACKENDS, PACKAGES, Backend
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.fixes.builds import other_builds
+from envdoctor.diagnosis.fixes.packages import pinned
 from envdoctor.diagnosis.installer import without_folder
 from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding, note, warning
 from envdoctor.phrases import file_name, listed
@@ -27,15 +29,21 @@ def judge(context: Context) -> Iterator[Finding]:
             yield _files_gone(context, component)
     yield from _absent_dependencies(context)
     for name in context.criteria["require"]:
-        if name not in context.offered:
+        if name in BACKENDS and name not in context.offered:
             yield _absent(context, BACKENDS[name])
+    for name in context.required_packages.values():
+        if name not in context.survey["distributions"]:
+            fix = Fix("Install it.", context.installer.install(name))
+            yield error(
+                "python.missing-package", f"{name} is required, and is not installed", fix, packages=[name]
+            )
     yield from _nothing_to_examine(context)
 
 
 def _absent_dependencies(context: Context) -> Iterator[Finding]:
     users: dict[str, list[Component]] = {}
     for component in context.components:
-        if not context.import_passed(component):
+        if not context.import_passed(component) and context.is_wanted(component):
             for name in component.record["absent_dependencies"] or ():
                 users.setdefault(name, []).append(component)
     for name, components in users.items():
@@ -43,28 +51,22 @@ def _absent_dependencies(context: Context) -> Iterator[Finding]:
             "python.missing-package",
             f"{name} is not installed, and {listed(each.title for each in components)} can't be imported without it",
             Affected.union(each.everything for each in components),
-            Fix("Install what is required.", context.installer.install(*_pins(context, components), name)),
+            Fix("Install what is required.", context.installer.install(*pinned(context, components), name)),
             packages=[name],
         )
-
-
-def _pins(context: Context, components: list[Component]) -> list[str]:
-    """Pins of the installed versions, which make the installer respect what those versions require."""
-    installed = context.survey["distributions"]
-    names = (each.distribution for each in components)
-    return [f"{name}=={installed[name]['version']}" for name in names if name in installed]
 
 
 def _numpy(context: Context) -> Iterator[Finding]:
     # A package that imports without an error does not load its module for NumPy 1.
     suspects = (each for each in context.components if each.record["numpy_1_only"])
-    old = [each for each in suspects if not context.import_passed(each)]
+    old = [each for each in suspects if not context.really_loads(each, each.record["numpy_1_only"][0])]
     if old:
         numpy = context.survey["distributions"].get("numpy", {"version": "2"})["version"]
+        verb = "was" if len(old) == 1 else "were"
         upgrades = [each.distribution or each.name for each in old]
         yield error(
             "python.numpy-abi",
-            f"{listed(each.title for each in old)} was compiled for NumPy 1, and NumPy {numpy} is installed",
+            f"{listed(each.title for each in old)} {verb} compiled for NumPy 1, and NumPy {numpy} is installed",
             Affected.union(each.everything for each in old),
             *(f"{file_name(each.record['numpy_1_only'][0])} knows only NumPy 1's C API." for each in old),
             Fix("Go back to NumPy 1.", context.installer.change("numpy", "<2")),
@@ -97,6 +99,7 @@ def _overwritten(context: Context, overwrite: Overwrite) -> Finding:
     names, winner = overwrite["distributions"], overwrite["survivor"]
     backends: list[str] = []
     keep = winner or names[0]
+    wanted: tuple[str, ...] = ()
     for component in context.packages.values():
         libraries = context.libraries(component.loads, "")
         users = {name for path, _, using in libraries if path in overwrite["paths"] for name in using}
@@ -106,6 +109,7 @@ def _overwritten(context: Context, overwrite: Overwrite) -> Finding:
         backends += (name for name in affected if owners.get(kernels.get(name, "")) != winner)
         cuda = dotted(context.cuda_of(component)[:1])
         suffixes = ("-gpu", f"-cu{cuda}", f"-cuda{cuda}x") if cuda else ("-gpu",)
+        wanted = suffixes if users else wanted
         keep = next((name for name in names if users and name.endswith(suffixes)), keep)
     installed = context.survey["distributions"]
     pin = f"{keep}=={installed[keep]['version']}" if keep in installed else keep
@@ -114,12 +118,17 @@ def _overwritten(context: Context, overwrite: Overwrite) -> Finding:
     evidence = f"Both install {listed(map(file_name, overwrite['paths']))}, and the last one installed wins."
     command = f"{context.installer.uninstall(*names)} && {context.installer.install(pin)}"
     fix = Fix(f"Remove both, and install {keep} alone.", command)
+    # An upgrade to another CUDA leaves the old wheel's name behind, and the files of the right one.
+    if winner == keep and keep.startswith("nvidia-") and keep.endswith(wanted):
+        return replace(
+            note("python.package-conflict", summary, evidence, fix, packages=names), is_detail=True
+        )
     return error("python.package-conflict", summary, Affected(tuple(backends)), evidence, fix, packages=names)
 
 
 def _shadowed(context: Context, component: Component, shadow: Shadow) -> Finding:
     # For a backend we examined the installed copy, and the job may not start in this folder.
-    may_be_unused = shadow["in_working_folder"] and component.kind == "package"
+    may_be_unused = shadow["in_working_folder"] and component.kind != "import"
     severity: Severity = "warning" if may_be_unused or context.import_passed(component) else "error"
     parent = os.path.dirname(shadow["source"])
     if shadow["in_working_folder"]:
@@ -156,6 +165,13 @@ def _absent(context: Context, backend: Backend) -> Finding:
     return error("python.missing-package", summary, Affected((backend.name,)), *fixes)
 
 
+def _has_work(context: Context) -> bool:
+    """Whether there is a job, or a package for the GPU that needs no backend, as ctranslate2 is."""
+    job, distributions = context.survey["job"], context.survey["distributions"]
+    others = (distributions.get(each.distribution) for each in context.others.values())
+    return bool(job and job["is_required"]) or any(each and each["in_stack"] for each in others)
+
+
 def _nothing_to_examine(context: Context) -> Iterator[Finding]:
     python = context.survey["python"]["executable"]
     for name, package in context.survey["imports"].items():
@@ -164,7 +180,7 @@ def _nothing_to_examine(context: Context) -> Iterator[Finding]:
         if package is None and not any(step["outcome"] == "passed" for step in steps):
             yield error("python.missing-package", f"{python} has no module {name}", Affected(modules=(name,)))
     named = context.survey["imports"] or context.survey["files"] or context.criteria["require"]
-    if not context.packages and not named:
+    if not context.packages and not named and not _has_work(context):
         yield warning(
             "python.no-backend",
             f"No backend is installed in {python}",
@@ -174,6 +190,7 @@ def _nothing_to_examine(context: Context) -> Iterator[Finding]:
     cpu_builds = [
         each.title for each in context.packages.values() if each.record["backends"] and each.name != "onnx"
     ]
-    if context.hardware.gpus and cpu_builds and not context.gpu_backends and not context.criteria["require"]:
+    uses_gpu = context.gpu_backends or any(each.record["kernels"] for each in context.others.values())
+    if context.hardware.gpus and cpu_builds and not uses_gpu and not context.criteria["require"]:
         summary = f"The GPU goes unused: only the CPU build of {listed(cpu_builds)} is installed"
         yield note("python.cpu-only-build", summary)

@@ -3,36 +3,48 @@
 from __future__ import annotations
 
 from envdoctor.diagnosis.context import Context
-from envdoctor.diagnosis.failed_steps import cause_of, ending, last_words, merge_failure
-from envdoctor.findings import Affected, Finding, Severity, finding
+from envdoctor.diagnosis.failed_steps import merge_failure, step_failure
+from envdoctor.diagnosis.rules.imports import IMPORT_STEPS, FailedImport, affected_by_step
+from envdoctor.diagnosis.rules.job import is_absent
+from envdoctor.findings import Affected, Finding, Severity
 from envdoctor.probes.actions import Action
+from envdoctor.probes.plan import JOB
 from envdoctor.probes.records import Step
 from envdoctor.snapshot.schema import import_probe
-from envdoctor.snapshot.steps import describe
 
 _DRIVER_PROBES = ("machine", "kernel")
 
 
 def add_failures(context: Context, findings: list[Finding]) -> None:
-    for probe, steps in context.steps.items():
-        for step in steps:
-            if step["outcome"] == "passed" or step["kind"] in ("smoke-test", "import-together"):
-                continue
-            affected, who = _affected(context, probe, step)
-            if affected:
-                cause, severity = cause_of(step), _severity(context, probe, step)
-                summary = f"{who}: the step '{describe(Action.of(step))}' {ending(step)}"
-                evidence = (f"{cause.summary}.", *last_words(step))
-                failure = finding(
-                    severity, cause.id, summary, affected, *evidence, *cause.fixes, files=cause.files
-                )
-                merge_failure(findings, step, failure)
+    failed = [
+        (probe, step)
+        for probe, steps in context.steps.items()
+        for step in steps
+        if step["outcome"] != "passed"
+    ]
+    # A failure is named after the package in which it starts, and the job comes last.
+    failed.sort(key=lambda each: (each[1]["package"] == JOB, _depth(each[1])))
+    for probe, step in failed:
+        affected, who = _affected(context, probe, step)
+        if not affected or step["kind"] in ("smoke-test", "import-together"):
+            continue
+        if step["kind"] not in IMPORT_STEPS or Action.of(step).on_gpu:
+            merge_failure(findings, step, step_failure(step, who, affected, _severity(context, probe, step)))
+        elif step["package"] != JOB or not is_absent(context, step["target"]):
+            FailedImport(context, step, who, affected).add_to(findings)
+
+
+def _depth(step: Step) -> int:
+    """How many packages the failed import went through. The backends' own steps count as none."""
+    return 1 + len(step["blame"]["callers"] if step["blame"] else ()) if step["package"] else 0
 
 
 def _affected(context: Context, probe: str, step: Step) -> tuple[Affected, str]:
     """What the failure breaks, and what to call the probe."""
     if probe in _DRIVER_PROBES:
         return context.driver_users, "the driver probe"
+    if step["package"]:
+        return affected_by_step(context, step)
     if step["backends"]:
         return Affected(tuple(name for name in step["backends"] if name in context.offered)), probe
     if probe in context.packages:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
+from contextlib import closing
 from importlib.machinery import ModuleSpec, PathFinder
 
-from .actions import Action
-from .inventory.modules import locate
-from .protocol import Probe
+from ..actions import Action
+from ..inventory.modules import locate
+from ..protocol import Probe
+from ..scratch import temporary_folder
+from .worker import Importer
 
 
 class _WorkingFolderFinder:
@@ -27,7 +29,9 @@ def run(probe: Probe) -> None:
     package = module.partition(".")[0]
     if locate(package, [os.getcwd()]):
         sys.meta_path.insert(0, _WorkingFolderFinder(package))
-        sys.path.append(
-            os.getcwd()
-        )  # The package may import its neighbours. Last, so that they hide nothing.
-    probe.step(Action("import", module), [], lambda: import_module(module).__name__)
+        # The package may import its neighbours. They come last, so that they hide nothing.
+        sys.path.append(os.getcwd())
+    with temporary_folder() as home, closing(
+        Importer(probe, probe.arguments["timeout"], home, ".")
+    ) as importer:
+        importer.step(Action("import", module, package=module))

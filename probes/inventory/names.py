@@ -1,0 +1,7 @@
+"""The names of distributions."""
+
+import re
+
+
+def normalized(name: str) -> str:
+    return re.sub("[-_.]+", "-", name).lower()
