@@ -78,6 +78,8 @@ class Binaries:
         if not wheel.lists_its_files or not self._replay.path.startswith(wheel.site):
             return extensions_under(self._replay.path)
         own = [path for path in wheel.libraries if wheels.owner(path) is wheel and ".libs/" not in path]
+        if wheel in self._stack.named:  # A module may have been built in place since the install.
+            own = list(dict.fromkeys(own + extensions_under(self._replay.path)))
         modules = list(filter(is_extension, own)) or list(
             dict.fromkeys(filter(None, map(with_own_suffix, own)))
         )

@@ -17,6 +17,8 @@ from .actions import Action
 from .results import WrongResultError
 
 STEP_MARK = b"\0envdoctor: next step\0"  # Divides the probe's own output among its steps.
+MOST_OUTPUT = 64 << 20  # The limit for each process, on both channels together.
+KEPT_OUTPUT = 8 << 10  # How many bytes are kept from the end of a step's output.
 _LONGEST_ERROR = 4000
 
 Result = TypeVar("Result")

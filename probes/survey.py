@@ -124,7 +124,7 @@ def _survey_others(
     # The faults of what a backend loads, such as jaxlib, are found with that backend.
     of_backends = {wheels.owner(path) for path in environment.seen}
     for wheel in wheels.by_name.values():
-        may_be_compiled = wheel.libraries or not wheel.lists_its_files
+        may_be_compiled = wheel.libraries or not wheel.lists_its_files or wheel in stack.named
         module = stack.module(wheel) if wheel in to_import or may_be_compiled else None
         if (
             not module

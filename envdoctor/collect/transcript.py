@@ -6,12 +6,9 @@ import json
 from typing import Any
 
 from envdoctor.probes.actions import Action
-from envdoctor.probes.protocol import STEP_MARK
+from envdoctor.probes.protocol import KEPT_OUTPUT, MOST_OUTPUT, STEP_MARK
 from envdoctor.probes.records import Step
-from envdoctor.snapshot.schema import KEPT_OUTPUT
 from envdoctor.snapshot.steps import new_step
-
-MOST_OUTPUT = 64 << 20  # The limit for each process, on both channels together.
 
 
 class Transcript:

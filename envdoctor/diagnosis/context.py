@@ -174,7 +174,7 @@ class Context:
         A quick check ignores the live probes. A check for other hardware ignores what used this driver.
         """
         return {
-            probe: [step for step in steps if not (self.hardware.imagined and _depends_on_driver(step))]
+            probe: [step for step in steps if not (self.hardware.imagined and depends_on_driver(step))]
             for probe, steps in self.snapshot["steps"].items()
             if probe == "machine" or not self.criteria["quick"]
         }
@@ -227,7 +227,7 @@ class Context:
         return next((version[:2] for version in runtimes if version and version[:1] == built[:1]), built)
 
 
-def _depends_on_driver(step: Step) -> bool:
+def depends_on_driver(step: Step) -> bool:
     """Whether a step used the GPU, or failed for lack of the driver's library or of a function in it."""
     error = step["error"]
     lacks_driver = any(each in error for each in _DRIVER_ERRORS) or _DRIVER_SYMBOL.search(error)

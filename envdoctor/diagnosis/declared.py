@@ -58,12 +58,19 @@ class Declared:
             filter(None, (self._check(user, name, line) for name in names for line in requires[name]))
         )
 
-    def _check(self, user: str, name: str, line: str) -> Unmet | None:
-        installed = self._distributions[name]["version"] if name in self._distributions else None
-        if (self._providers(name) and not installed) or (
-            installed and line.split(";")[0] in ("", f"=={installed}")
-        ):
+    def refusing(self, name: str, version: str) -> list[str]:
+        """The distributions that would not accept this version of another."""
+        lines = ((user, line) for user in self._distributions for line in self.requires(user).get(name, ()))
+        return list(dict.fromkeys(user for user, line in lines if self._check(user, name, line, version)))
+
+    def _check(self, user: str, name: str, line: str, installed: str | None = None) -> Unmet | None:
+        installed = installed or (
+            self._distributions[name]["version"] if name in self._distributions else None
+        )
+        if not installed and self._providers(name):
             return None
+        if installed and line.partition(";")[0].strip() in ("", f"=={installed}"):
+            return None  # These are common, and parsing takes time.
         from packaging.version import Version
 
         from envdoctor.resolver.requirement import Requirement, specifier_set

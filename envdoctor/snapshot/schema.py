@@ -6,7 +6,6 @@ from envdoctor.probes.model.records import Preflight
 from envdoctor.probes.records import Cuda, Host, Nvml, Step, Survey, Toolkit
 
 SCHEMA = 2
-KEPT_OUTPUT = 8 << 10  # How many bytes are kept from the end of a step's output.
 ENGINE_PROBE = "engine"  # Its one step holds the engine's answer to the request for GPUs.
 
 

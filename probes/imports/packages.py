@@ -73,5 +73,7 @@ def _wanted_of_triton(wheels: Wheels, torch: Wheel) -> Iterator[str]:
                 import_own("job.statements").Statements(source).imports if "from triton" in source else ()
             )
             for each in statements:
-                if each.module.partition(".")[0] == "triton" and each.is_at_top:
+                if (
+                    re.match(r"triton\b(?!\.fb)", each.module) and each.is_at_top
+                ):  # Only Meta's builds have fb.
                     yield from (f"{each.module}.{name}" for name in each.names)

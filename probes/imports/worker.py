@@ -14,12 +14,11 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from ..actions import Action
-from ..protocol import Probe, StepError, failure_of
+from ..protocol import KEPT_OUTPUT, MOST_OUTPUT, Probe, StepError, failure_of
 from ..supervisor import die_with_parent
 from ..system import exit_code, read_text
 from .sandbox import confine
 
-_KEPT_OUTPUT = 8 << 10
 _POLL_SECONDS = 0.2
 # An earlier import can't have caused these.
 _ALWAYS_FAILS = re.compile(r"No module named|cannot open shared|cannot import name '\w+' from '")
@@ -84,20 +83,21 @@ class _Worker:
         with suppress(BrokenPipeError):
             os.write(self._tasks, json.dumps(action).encode() + b"\n")
         deadline, received = time.monotonic() + self._timeout, {self._replies: b"", self._output: b""}
-        pipes, outcome = list(received), None
+        pipes, outcome, total = list(received), None, 0
         while self._pid and not outcome:
             ended, status = os.waitpid(self._pid, os.WNOHANG)
             for pipe in select.select(pipes, [], [], _POLL_SECONDS if pipes and not ended else 0.001)[0]:
                 data = os.read(pipe, 1 << 20)
-                received[pipe] = (received[pipe] + data)[-_KEPT_OUTPUT if pipe == self._output else 0 :]
+                received[pipe] = (received[pipe] + data)[-KEPT_OUTPUT if pipe == self._output else 0 :]
+                total += len(data)
                 pipes = [each for each in pipes if data or each != pipe]
             if ended:
                 self._pid, code = None, exit_code(status)
                 outcome = {"outcome": "killed" if code < 0 else "exited", "status": abs(code)}
             elif received[self._replies].endswith(b"\n"):
                 outcome = json.loads(received[self._replies])
-            elif time.monotonic() > deadline:
-                outcome = {"outcome": "timeout"}
+            elif total > MOST_OUTPUT or time.monotonic() > deadline:
+                outcome = {"outcome": "flooded" if total > MOST_OUTPUT else "timeout"}
         assert outcome
         return outcome, received[self._output]
 

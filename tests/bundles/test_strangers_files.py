@@ -176,6 +176,6 @@ def test_a_strangers_text_stays_text(tmp_path):
     ]
     assert any("PWNED" in command for command in commands)
     for command in commands:
-        words = command.replace(" && ", " ").encode(errors="replace")
-        subprocess.run([b"sh", b"-c", b": " + words], cwd=tmp_path, check=True)
+        words = "; ".join(part if part.startswith("for ") else f": {part}" for part in command.split(" && "))
+        subprocess.run([b"sh", b"-c", words.encode(errors="replace")], cwd=tmp_path, check=True)
     assert not (tmp_path / "PWNED").exists()

@@ -121,4 +121,7 @@ def test_damaged_metadata(patient):
     patient.write("odd-1.dist-info/RECORD").write_bytes(b'\xff\xfe.so\0,\n"a,b.so",,x\n.so')
     patient.write("bare.egg-info")
     (patient.site / "loop-1.dist-info").symlink_to("loop-1.dist-info")
-    assert check(patient.python, "--import=core").faults == []
+    patient.write("~alf_removed-1.dist-info/RECORD")
+    answer = check(patient.python, "--import=core")
+    assert (answer.status, answer.faults) == (0, ["python.damaged-metadata"] * 2)
+    assert [each["packages"] for each in answer.findings] == [["loop"], ["odd"]]

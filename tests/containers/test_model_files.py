@@ -5,7 +5,8 @@ import tarfile
 
 import pytest
 
-from envdoctor.collect.image.payload import pack_files
+from envdoctor.collect.image.payload import pack_files, users_files
+from envdoctor.collect.options import Options
 
 
 def nested(numbers, payload):
@@ -20,7 +21,7 @@ def packed(folder, place, location):
     entry = nested([1], b"location") + nested([2], location.encode())
     (folder / "model.onnx").write_bytes(nested(place, entry))
     archive = io.BytesIO()
-    pack_files(archive, [str(folder / "model.onnx")], [])
+    pack_files(archive, users_files(Options(models=[str(folder / "model.onnx")])))
     with tarfile.open(fileobj=io.BytesIO(archive.getvalue())) as tar:
         return [each.name.rpartition("/")[2] for each in tar if each.isfile()]
 

@@ -46,6 +46,7 @@ def test_installed_in_another_major(patient, tmp_path):
 @pytest.mark.parametrize("folder", ["libs", "it's a $(folder)", os.fsdecode(b"caf\xe9")])
 def test_installed_but_off_the_path(patient, folder):
     user_of(patient, library(patient.site / folder / "libleaf.so.1", LEAF))
+    patient.register("leaf", "1")
     record = patient.write("leaf-1.dist-info/RECORD")
     record.write_bytes(os.fsencode(f"{folder}/libleaf.so.1,,\n"))
     assert_cured(patient, "loader.missing-library", "off the search path", folder)

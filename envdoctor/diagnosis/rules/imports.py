@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envdoctor.catalog.faults import FAULTS, Trait
 from envdoctor.catalog.libraries import cuda_majors_of
-from envdoctor.diagnosis.context import Component, Context
+from envdoctor.diagnosis.context import Component, Context, depends_on_driver
 from envdoctor.diagnosis.declared import Unmet
 from envdoctor.diagnosis.failed_steps import confirmed, step_failure
 from envdoctor.diagnosis.fixes.packages import install_module, lacks_name
@@ -145,7 +145,8 @@ class FailedImport:
 
     @property
     def _mentions_gpu(self) -> bool:
-        return bool(_MENTIONS_GPU.search(re.sub(r"\S*/\S*", "", self._step["error"])))
+        without_paths = re.sub(r"\S*/\S*", "", self._step["error"])
+        return depends_on_driver(self._step) or bool(_MENTIONS_GPU.search(without_paths))
 
     def _needs_what_is_withheld(self, failure: Finding) -> str | None:
         """What the import needed that the job will have, and that the check did not give it."""

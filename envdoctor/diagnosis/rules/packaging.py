@@ -17,6 +17,8 @@ from envdoctor.probes.records import Overwrite, Shadow
 from envdoctor.snapshot.schema import import_probe
 from envdoctor.versions import dotted, parse_version
 
+_LAST_NUMPY_1 = "1.26.4"
+
 
 def judge(context: Context) -> Iterator[Finding]:
     yield from _numpy(context)
@@ -63,14 +65,26 @@ def _numpy(context: Context) -> Iterator[Finding]:
     if old:
         numpy = context.survey["distributions"].get("numpy", {"version": "2"})["version"]
         verb = "was" if len(old) == 1 else "were"
-        upgrades = [each.distribution or each.name for each in old]
+        newer = [
+            f"{each.distribution}>{dotted(each.version)}"
+            for each in old
+            if each.distribution and each.version
+        ]
+        command = context.installer.install(*newer, f"numpy=={numpy}") if len(newer) == len(old) else None
+        fixes = [
+            Fix(
+                f"Upgrade {listed(each.distribution or each.name for each in old)} to a release for NumPy 2.",
+                None if context.installer.is_conda else command,
+            )
+        ]
+        if not context.declared.refusing("numpy", _LAST_NUMPY_1):
+            fixes.insert(0, Fix("Go back to NumPy 1.", context.installer.change("numpy", "<2")))
         yield error(
             "python.numpy-abi",
             f"{listed(each.title for each in old)} {verb} compiled for NumPy 1, and NumPy {numpy} is installed",
             Affected.union(each.everything for each in old),
             *(f"{file_name(each.record['numpy_1_only'][0])} knows only NumPy 1's C API." for each in old),
-            Fix("Go back to NumPy 1.", context.installer.change("numpy", "<2")),
-            Fix(f"Upgrade {listed(upgrades)} to a release for NumPy 2."),
+            *fixes,
             packages=["numpy"],
         )
 

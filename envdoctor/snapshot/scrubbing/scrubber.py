@@ -7,7 +7,8 @@ import os
 import re
 from typing import Any, Iterable, Mapping
 
-from envdoctor.snapshot.schema import KEPT_OUTPUT, Snapshot
+from envdoctor.probes.protocol import KEPT_OUTPUT
+from envdoctor.snapshot.schema import Snapshot
 from envdoctor.snapshot.scrubbing import credentials
 from envdoctor.snapshot.scrubbing.hosts import by_host, by_ip_address, by_own_host
 from envdoctor.snapshot.scrubbing.identity import Identity, own_identity
