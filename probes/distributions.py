@@ -21,7 +21,8 @@ from .records import Load, Need
 from .replay import Replay
 
 _MOST_FILES_TO_READ = 40  # A package imports its essential modules early.
-_NUMPY_API = b"._multiarray_umath\0"
+# NumPy's headers put these into whatever uses its C API. NumPy 2 renamed core to _core.
+_NUMPY_API = re.compile(rb"numpy\._?core\.(?:_multiarray_umath|multiarray failed to import)\0")
 _OPENED_BY_NAME = re.compile(rb"lib(?:cublas|cudnn)\.so\.\d+(?=\0)")
 _NVIDIA_LIBRARY = re.compile(r"lib(?:cu(?:blas|dnn|fft|rand|s|tensor|file)|nv|npp|nccl)")
 _SYSTEM_LIBRARY = re.compile(
@@ -218,12 +219,10 @@ class Binaries:
         numpy = self._environment.wheels.by_name.get("numpy")
         if not numpy or numpy.version.startswith("1.") or "numpy" not in self._wheel.requires:
             return []
-        users = (
-            elf for elf in map(self._open, self._files) if elf and b"PyCapsule_GetPointer" in elf.strings
-        )
+        users = (elf for elf in map(self._open, self._files) if elf and b"PyImport_Import" in elf.strings)
         for elf in sorted(users, key=lambda elf: elf.size):
-            if _NUMPY_API in (constants := elf.constants()):
-                return [] if b"numpy._core" + _NUMPY_API in constants else [elf.path]
+            if _NUMPY_API.search(constants := elf.constants()):
+                return [] if b"numpy._core" in constants else [elf.path]
         return []
 
 

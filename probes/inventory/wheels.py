@@ -16,6 +16,8 @@ from .names import normalized
 _METADATA_FOLDER = re.compile(r"([^~-][^-]*)(?:-([^-]+))?(?:-py[^-]+)?\.(?:dist|egg)-info")
 _LIBRARY_LINE = re.compile(rb'"?(.*\.so(?:\.\d[\w.]*)?)"?,[^,]*,(\d*)\r?')
 _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*(.*)")
+_WITH_EXTRAS = re.compile(r"([\w.-]+)\s*\[([^]]*)\](?!.*extra)")
+_EXTRA = re.compile(r"""extra *== *["']([^"']*)""")
 _FOR_DEVELOPERS = re.compile(r"""extra *== *["'][\w-]*(test|dev|doc|bench|lint|typ|example)""")
 _MODULE_LINE = re.compile(rb"\n((?:\w+/){0,2}?\w+)(?:/__init__\.py|\.py|\.[\w.-]*so),")
 _EMPTY_INIT = b"/__init__.py,sha256=47DEQ"  # The start of the hash of no bytes.
@@ -23,7 +25,8 @@ _NOT_THE_PACKAGE = re.compile(r"(tests?|docs?|examples?|scripts?|benchmarks?|too
 
 
 class Wheel:
-    def __init__(self, site: str, folder: str, name: str, version: str | None) -> None:
+    def __init__(self, wheels: Wheels, site: str, folder: str, name: str, version: str | None) -> None:
+        self._wheels = wheels
         self.site = site
         self.folder = os.path.join(site, folder)
         self.name = normalized(name)
@@ -67,10 +70,12 @@ class Wheel:
 
     @cached_property
     def requires(self) -> dict[str, list[str]]:
-        """For each name that it requires without an extra: the specifiers, each with its marker."""
+        """For each name: the specifiers, each with its marker. An extra counts if another package asks for it."""
         found: dict[str, list[str]] = {}
+        asked = self._wheels.asked_extras.get(self.name, set())
         for line in self.requirements:
-            if "extra" not in line.partition(";")[2] and (parts := _REQUIREMENT.match(line)):
+            extra = _EXTRA.search(line)
+            if (not extra or extra[1] in asked) and (parts := _REQUIREMENT.match(line)):
                 # An address may hold a secret, and says nothing of the version.
                 found.setdefault(normalized(parts[1]), []).append(re.sub(r"^@\s*\S+\s*", "", parts[2]))
         return found
@@ -142,12 +147,20 @@ class Wheels:
             sites.setdefault(os.path.realpath(site), os.path.abspath(site))
         self.sites = list(sites.values())
         self.all = [
-            Wheel(site, match[0], match[1], match[2])
+            Wheel(self, site, match[0], match[1], match[2])
             for site in self.sites
             for match in filter(None, map(_METADATA_FOLDER.fullmatch, sorted(names_in(site))))
         ]
         self.by_name = {wheel.name: wheel for wheel in reversed(self.all)}
         self._providers: dict[str, list[Wheel]] = {}
+
+    @cached_property
+    def asked_extras(self) -> dict[str, set[str]]:
+        asked: dict[str, set[str]] = {}
+        lines = (line for wheel in self.all for line in wheel.requirements if "[" in line)
+        for parts in filter(None, map(_WITH_EXTRAS.match, lines)):
+            asked.setdefault(normalized(parts[1]), set()).update(parts[2].replace(" ", "").split(","))
+        return asked
 
     def named(self, names: Iterable[str]) -> list[Wheel]:
         return [self.by_name[name] for name in names if name in self.by_name]

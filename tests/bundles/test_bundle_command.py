@@ -18,8 +18,8 @@ from support.native import Patient, library
 import envdoctor
 from envdoctor.bundles import logfiles
 from envdoctor.bundles.writing import write_bundle
-from envdoctor.collect.transcript import KEPT_OUTPUT
 from envdoctor.errors import InputError
+from envdoctor.probes.protocol import KEPT_OUTPUT
 from envdoctor.render.markdown import bundle_summary
 from envdoctor.snapshot.files import load_snapshot
 from envdoctor.snapshot.scrubbing.scrubber import Scrubber

@@ -124,4 +124,4 @@ def test_damaged_metadata(patient):
     patient.write("~alf_removed-1.dist-info/RECORD")
     answer = check(patient.python, "--import=core")
     assert (answer.status, answer.faults) == (0, ["python.damaged-metadata"] * 2)
-    assert [each["packages"] for each in answer.findings] == [["loop"], ["odd"]]
+    assert [each["packages"] for each in answer.findings[:2]] == [["loop"], ["odd"]]

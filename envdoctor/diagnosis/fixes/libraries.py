@@ -12,7 +12,8 @@ from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.fixes.builds import other_builds
 from envdoctor.diagnosis.installer import prepend
 from envdoctor.findings import Fix
-from envdoctor.phrases import listed
+from envdoctor.phrases import file_name, listed
+from envdoctor.versions import dotted
 
 _DEBIAN, _RED_HAT = re.compile("Debian|Ubuntu"), re.compile("Red Hat|Rocky|Alma|CentOS|Fedora|Amazon|Oracle")
 
@@ -28,9 +29,15 @@ def provide_libraries(
         yield Fix("Put that folder on the search path.", prepend("LD_LIBRARY_PATH", folders))
         return
     deleted = context.survey["deleted"] or {}
-    owner = next((deleted[name] for name in absent if name in deleted), None)
+    owner = next((deleted[name] for name in map(file_name, absent) if name in deleted), None)
     if owner:
         yield Fix(f"Install {owner} again.", context.installer.reinstall(owner))
+        return
+    if component.kind == "other" and any("/" in name for name in absent):  # It never had that file.
+        newer = context.installer.change(component.distribution, f">{dotted(component.version)}")
+        yield Fix(
+            f"Install a release of {component.distribution} that is built for this Python and CUDA.", newer
+        )
         return
     if any("/" in name for name in absent):  # The package's own files are gone.
         yield Fix(f"Install {component.label} again.", context.installer.reinstall(component.distribution))

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from envdoctor.catalog.faults import FAULTS, Trait
 from envdoctor.catalog.libraries import cuda_majors_of
+from envdoctor.catalog.stack import MODULE_OWNERS
 from envdoctor.diagnosis.context import Component, Context, depends_on_driver
-from envdoctor.diagnosis.declared import Unmet
 from envdoctor.diagnosis.failed_steps import confirmed, step_failure
 from envdoctor.diagnosis.fixes.packages import install_module, lacks_name
 from envdoctor.diagnosis.rules import job
@@ -28,6 +28,7 @@ _NEEDS_NETWORK = re.compile(
 )
 # A package that only came with another may never be imported, and may lack what only its users install.
 _HARMLESS_IF_UNUSED = ("python.import-failed", "python.missing-package", "loader.missing-library")
+_OTHER_SIDE = {"python.numpy-abi": ("numpy",), "python.protobuf-mismatch": ("protobuf",)}
 _NO_BLAME = Blame(callers=[], provider=None, name=None)
 
 
@@ -53,8 +54,16 @@ class FailedImport:
         found = self._mismatch() or self._absent_module() or self._prompt()
         if found is None:
             found = step_failure(self._step, self._who, self._affected)
-            found = self._unmet_requirement(found) or replace(found, packages=tuple(self._callers[:1]))
+            found = self._unmet_requirement(found) or self._named(found)
         return replace(found, failed_step=Action.of(self._step), is_blamed=True)
+
+    def _named(self, found: Finding) -> Finding:
+        """The finding with the packages that it is about, and its cause in the headline if that is known."""
+        packages = (*self._callers[:1], *_OTHER_SIDE.get(found.id, ()))
+        if Trait.VAGUE in FAULTS[found.id].traits or self._step["outcome"] != "failed" or not self._callers:
+            return replace(found, packages=packages)
+        summary = f"{self._user} can't be imported. {found.evidence[0].rstrip('.')}"
+        return replace(found, summary=summary, evidence=found.evidence[1:], packages=packages)
 
     @property
     def _user(self) -> str:
@@ -85,7 +94,8 @@ class FailedImport:
         absent = [each for each in self._context.declared.unmet(self._callers[0]) if not each.installed]
         alike = [each for each in absent if normalized(module) in each.name] or absent
         fix = meet(self._context, alike[:1]) if alike else install_module(self._context, module)
-        return self._error("python.missing-package", summary, fix, others=[each.name for each in alike[:1]])
+        owner = alike[0].name if alike else re.split("[<=>]", MODULE_OWNERS.get(module, ""))[0]
+        return self._error("python.missing-package", summary, fix, others=[owner])
 
     def _prompt(self) -> Finding | None:
         if not self._step["error"].rpartition("\n")[2].startswith("EOFError"):
@@ -99,20 +109,23 @@ class FailedImport:
 
     def _unmet_requirement(self, found: Finding) -> Finding | None:
         """The finding that an unmet requirement makes of a failure whose error names no cause."""
-        is_open = Trait.VAGUE in FAULTS[found.id].traits or found.id == "python.package-conflict"
-        unmet: list[Unmet] = [each for user in self._callers for each in self._context.declared.unmet(user)]
-        said = normalized(self._step["error"])
-        involved = [each for each in unmet if each.name in self._callers or each.name in said]
-        suspects = involved or [each for each in unmet if each.user == self._callers[0]]
+        is_vague = Trait.VAGUE in FAULTS[found.id].traits
         if (
-            not is_open
-            or not suspects
+            not found.id.startswith("python.")
             or self._step["outcome"] != "failed"
             or self._needs_what_is_withheld(found)
         ):
             return None
-        first = suspects[0]
-        found = self._error("python.package-conflict", complaint(self._context, first), others=[])
+        unmet = [each for user in self._callers for each in self._context.declared.unmet(user)]
+        involved = (*self._callers, *_OTHER_SIDE.get(found.id, ()))
+        suspects = [
+            each for each in unmet if each.name in involved or each.name in normalized(self._step["error"])
+        ]
+        suspects += (each for each in unmet if is_vague and each.user == self._callers[0])
+        if not suspects:
+            return None
+        first, fault = suspects[0], "python.package-conflict" if is_vague else found.id
+        found = self._error(fault, complaint(self._context, first), others=[])
         return replace(found, fixes=(meet(self._context, [first]),), packages=(first.user, first.name))
 
     def _has_same_cause(self, found: Finding, failure: Finding) -> bool:
@@ -156,6 +169,12 @@ class FailedImport:
             return "a GPU"
         return "the network" if _NEEDS_NETWORK.search(self._step["error"]) else None
 
+    @property
+    def _lacks_a_requirement(self) -> bool:
+        return any(
+            not each.installed for user in self._callers[:1] for each in self._context.declared.unmet(user)
+        )
+
     def _excused(self, failure: Finding) -> Finding | None:
         """The failure as a note, if it proves nothing about the environment."""
         step = self._step
@@ -170,7 +189,7 @@ class FailedImport:
             )
         is_part = step["kind"] == "import" and step["package"] not in (step["target"], JOB)
         is_unused = step["package"] != JOB and self._own and not self._context.is_wanted(self._own)
-        lacks_an_extra = is_part and failure.id == "python.missing-package" and len(failure.packages) < 2
+        lacks_an_extra = is_part and failure.id == "python.missing-package" and not self._lacks_a_requirement
         if lacks_an_extra or (is_unused and failure.id in _HARMLESS_IF_UNUSED):
             return replace(failure, severity="info", is_detail=True)
         return None

@@ -11,7 +11,7 @@ from envdoctor.diagnosis.failures import Failure, affected_by, failures, severit
 from envdoctor.diagnosis.fixes.libraries import pinned_otherwise, provide_libraries
 from envdoctor.diagnosis.installer import prepend
 from envdoctor.diagnosis.rules.companions import is_companion_fault
-from envdoctor.findings import Finding, Fix, finding, warning
+from envdoctor.findings import Finding, Fix, finding
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.loader.names import DRIVER_LIBRARIES
 from envdoctor.probes.records import Load
@@ -187,7 +187,8 @@ def _only_in_one_order(context: Context, component: Component, group: list[Failu
     ]
     fixes.append(Fix("Put the libraries on the search path.", prepend("LD_LIBRARY_PATH", folders)))
     condition = f"{best['call']} is called" if best["call"] else f"{listed(best['after'])} is imported"
-    return warning(
+    return finding(
+        "info" if _comes_with(context, component, best["after"]) else "warning",
         _fault(group),
         f"{component.name_for(affected)} works only if {condition} first",
         affected,
@@ -195,4 +196,22 @@ def _only_in_one_order(context: Context, component: Component, group: list[Failu
         f"They are installed, but off the search path, in {listed(folders)}.",
         *fixes,
         files=(each.problem["name"] for each in group),
+    )
+
+
+def _comes_with(context: Context, component: Component, suppliers: list[str]) -> bool:
+    """Whether it is only there for a package that also requires the suppliers, and so imports those itself."""
+    installed = context.survey["distributions"]
+    record = installed.get(component.distribution)
+    is_required = set(context.criteria["require"]) & {component.distribution, *component.record["backends"]}
+    if not record or record["is_wanted"] is not False or is_required or not suppliers:
+        return False
+    together = {
+        component.distribution,
+        *(context.packages[name].distribution for name in suppliers if name in context.packages),
+    }
+    return any(
+        together <= context.declared.with_requirements([name])
+        for name in installed
+        if installed[name]["is_wanted"]
     )

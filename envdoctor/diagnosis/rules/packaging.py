@@ -182,8 +182,11 @@ def _absent(context: Context, backend: Backend) -> Finding:
 def _has_work(context: Context) -> bool:
     """Whether there is a job, or a package for the GPU that needs no backend, as ctranslate2 is."""
     job, distributions = context.survey["job"], context.survey["distributions"]
-    others = (distributions.get(each.distribution) for each in context.others.values())
-    return bool(job and job["is_required"]) or any(each and each["in_stack"] for each in others)
+    others = context.others.values()
+    in_stack = {name for name, each in distributions.items() if each["in_stack"]}
+    return bool(job and job["is_required"]) or any(
+        each.distribution in in_stack or each.loads for each in others
+    )
 
 
 def _nothing_to_examine(context: Context) -> Iterator[Finding]:
