@@ -9,6 +9,10 @@ def main(blocked: "tuple[int, ...]" = ()) -> None:
     _put_pythonpath_last()
     _set_up_signals(blocked)
 
+    import gc
+
+    gc.set_threshold(50_000)  # Imports make many objects and little garbage.
+
     from envdoctor import cli
 
     cli.main()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Callable, Sequence
+from typing import Callable, Iterable, Sequence
 
 from .binary.elf import Elf
+from .inventory.dependencies import absent_dependencies
 from .inventory.libraries import Libraries
-from .inventory.modules import extension, locate, protobuf_range
+from .inventory.modules import extension, find_shadow, locate, needs_numpy_1, protobuf_range
 from .inventory.nvidia import wheel_copies
 from .inventory.wheels import Wheel, Wheels
 from .loader.glibc import UnknownLoaderError
@@ -16,7 +17,7 @@ from .loader.process import Opened, Process
 from .loader.trace import Trace
 from .protocol import import_own
 from .records import Package
-from .system import paths_in
+from .system import first_group, paths_in
 
 
 class Environment:
@@ -57,6 +58,11 @@ class Environment:
                 self.replay(name, path, process)
             process = self._after.get((process, name), process)
         return process
+
+    def see(self, paths: Iterable[str | None]) -> None:
+        """Adds to `seen` the files that another process has loaded."""
+        files = {path: self.start.search.open(path) for path in paths if path and path not in self.seen}
+        self.seen.update((path, file) for path, file in files.items() if isinstance(file, Elf))
 
     def blank_record(self, name: str, path: str | None, wheel: Wheel | None = None) -> Package:
         wheel = wheel or self.wheels.installing(name, os.path.dirname(path) if path else None)
@@ -124,3 +130,23 @@ class Replay:
     def attempt_folder(self, folder: str) -> None:
         for path in paths_in(folder, r"[^.].*\.so.*"):
             self.trace.load(path, "attempt")
+
+    def complete(self, name: str) -> Package:
+        """The package's record, with the facts that are found in the same way for every package."""
+        record, environment = self.record, self.environment
+        if "." not in name:
+            first = locate(name, [os.getcwd()]) or self.path
+            record["shadow"] = find_shadow(name, first, environment.wheels.sites)
+        wheel = environment.wheels.by_name.get(record["distribution"] or "")
+        if wheel:
+            record["absent_dependencies"] = absent_dependencies(self.path, wheel, environment.wheels)
+        # torch does not require NumPy, and imports it wherever it is installed.
+        if name == "torch" or (wheel and "numpy" in wheel.requires):
+            record["imports"] = [*(record["imports"] or ()), "numpy"]
+        numpy = environment.wheels.by_name.get("numpy")
+        if numpy and not numpy.version.startswith("1."):
+            users = (path for path in self.numpy_users if path in environment.seen)
+            record["numpy_1_only"] += (path for path in users if needs_numpy_1(environment.seen[path]))
+        names = " ".join(os.path.basename(link["name"]) for load in record["loads"] for link in load["links"])
+        record["cuda"] = record["cuda"] or first_group(r"\blib(?:cudart|cublas)(?:-\w+)?\.so\.(\d+)", names)
+        return record

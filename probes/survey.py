@@ -9,26 +9,22 @@ from typing import Iterable, Iterator
 from .actions import Action
 from .alternatives import find_better_copies
 from .binary.elf import Elf
-from .distributions import Binaries
-from .inventory.dependencies import absent_dependencies
 from .inventory.interpreter import describe_interpreter
 from .inventory.modules import (
     extensions_under,
-    find_shadow,
     locate,
     locate_import,
     locate_installed,
-    needs_numpy_1,
 )
 from .inventory.stack import Stack
 from .inventory.wheels import Wheel
 from .loader.names import DRIVER_LIBRARIES, is_from_torch
 from .orders import import_orders, lacking_libraries
+from .others import Others
 from .plan import Plan
 from .protocol import Probe
 from .records import Distribution, Load, Package, Survey
 from .replay import Environment, Replay
-from .system import first_group
 
 _PROVIDERS_HOST = "libonnxruntime_providers_shared.so"
 
@@ -46,16 +42,17 @@ def survey(
 ) -> Survey:
     """Reads the environment. `borrowers` are the packages that may use libraries loaded by another."""
     environment = Environment()
+    stack = Stack(environment.wheels, plan)
+    reading = Others(environment, stack, list(paths)) if paths else None
     packages = {}
     for name, path in paths.items():
         if path:
-            packages[name] = _complete(name, environment.replay(name, path))
+            packages[name] = environment.replay(name, path).complete(name)
         elif environment.wheels.installing(name):
             packages[name] = environment.blank_record(name, None)
     for name, package in packages.items():
         package["orders"] = import_orders(environment, name, packages, name in borrowers)
-    stack = Stack(environment.wheels, plan)
-    others = dict(_survey_others(environment, stack, packages)) if paths else {}
+    others = reading.records() if reading else {}
     imported = {name: _survey_import(environment, name, {*paths, *others}) for name in imports}
     opened = {path: _survey_file(environment, path) for path in files}
 
@@ -116,66 +113,10 @@ def _describe(stack: Stack, wheel: Wheel, is_read: bool) -> Distribution:
     }
 
 
-def _survey_others(
-    environment: Environment, stack: Stack, packages: dict[str, Package]
-) -> Iterator[tuple[str, Package]]:
-    """Every other distribution that has compiled code, or that the full check imports."""
-    wheels, to_import = environment.wheels, set(stack.to_import)
-    # The faults of what a backend loads, such as jaxlib, are found with that backend.
-    of_backends = {wheels.owner(path) for path in environment.seen}
-    for wheel in wheels.by_name.values():
-        may_be_compiled = wheel.libraries or not wheel.lists_its_files or wheel in stack.named
-        module = stack.module(wheel) if wheel in to_import or may_be_compiled else None
-        if (
-            not module
-            or module in (*packages, "numpy")
-            or (wheel.libraries and not wheels.is_survivor(wheel))
-        ):
-            continue
-        path = locate_installed(module)
-        if (
-            path
-            and os.path.isdir(path)
-            and not os.path.exists(f"{path}/__init__.py")
-            and wheel.installs(module)
-        ):
-            path = None  # Python would import the empty folder.
-        record = environment.blank_record(module, path, wheel)
-        if path:
-            replay = Replay(environment, path, environment.start, record)
-            if may_be_compiled and wheel not in of_backends and not environment.unpredictable:
-                Binaries(replay, stack, wheel).survey()
-            record["loads"] = replay.trace.loads
-            _complete(module, replay)
-        if (path or wheel.installs(module)) and (wheel in to_import or wheel.libraries or record["loads"]):
-            yield module, record
-
-
 def _all_loads(package: Package) -> Iterator[Load]:
     yield from package["loads"]
     for order in package["orders"]:
         yield from order["loads"]
-
-
-def _complete(name: str, replay: Replay) -> Package:
-    """The package's record, with the facts that are found in the same way for every package."""
-    record, environment = replay.record, replay.environment
-    if "." not in name:
-        first = locate(name, [os.getcwd()]) or replay.path
-        record["shadow"] = find_shadow(name, first, environment.wheels.sites)
-    wheel = environment.wheels.by_name.get(record["distribution"] or "")
-    if wheel:
-        record["absent_dependencies"] = absent_dependencies(replay.path, wheel, environment.wheels)
-    # torch does not require NumPy, and imports it wherever it is installed.
-    if name == "torch" or (wheel and "numpy" in wheel.requires):
-        record["imports"] = [*(record["imports"] or ()), "numpy"]
-    numpy = environment.wheels.by_name.get("numpy")
-    if numpy and not numpy.version.startswith("1."):
-        users = (path for path in replay.numpy_users if path in environment.seen)
-        record["numpy_1_only"] += (path for path in users if needs_numpy_1(environment.seen[path]))
-    names = " ".join(os.path.basename(link["name"]) for load in record["loads"] for link in load["links"])
-    record["cuda"] = record["cuda"] or first_group(r"\blib(?:cudart|cublas)(?:-\w+)?\.so\.(\d+)", names)
-    return record
 
 
 def _survey_import(environment: Environment, module: str, known: Iterable[str]) -> Package | None:
@@ -185,7 +126,7 @@ def _survey_import(environment: Environment, module: str, known: Iterable[str]) 
     surveyed = [each for each in known if f"{module}.".startswith(f"{each}.")]
     if surveyed and path == locate_installed(module):
         return {**environment.blank_record(name, path), "imports": surveyed}
-    return _complete(name, environment.replay(name, path, survey=_load_modules))
+    return environment.replay(name, path, survey=_load_modules).complete(name)
 
 
 def _survey_file(environment: Environment, path: str) -> Package:
@@ -195,7 +136,7 @@ def _survey_file(environment: Environment, path: str) -> Package:
             replay.trace.process.dlopen(host, globally=True)  # As ONNX Runtime does for its providers.
         replay.trace.load(path)
 
-    record = _complete("", environment.replay("", path, survey=load))
+    record = environment.replay("", path, survey=load).complete("")
     torch = locate("torch")
     if torch and lacking_libraries(record):
         packages = {"": record, "torch": environment.replay("torch", torch).record}

@@ -15,7 +15,7 @@ from envdoctor.containers.dockerfile import dockerfile
 from envdoctor.containers.recipe import Recipe
 from envdoctor.containers.sources import Sources
 from envdoctor.errors import InputError
-from envdoctor.resolver.requirement import Requirement
+from envdoctor.requirement import Requirement
 
 
 def refuse_occupied(folder: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Sequence
 
 from envdoctor.errors import InputError
 from envdoctor.phrases import listed
+from envdoctor.requirement import Requirement, specifier_set
 from envdoctor.resolver import Plan
-from envdoctor.resolver.requirement import Requirement, specifier_set
 
 _ADVICE = "or remove all hashes to let envdoctor choose the pins"
 

@@ -6,8 +6,8 @@ from envdoctor.containers.bases import pythons
 from envdoctor.containers.requirements import Requirements
 from envdoctor.errors import InputError
 from envdoctor.phrases import listed
+from envdoctor.requirement import Requirement
 from envdoctor.resolver import package_of
-from envdoctor.resolver.requirement import Requirement
 from envdoctor.versions import Version, dotted
 
 

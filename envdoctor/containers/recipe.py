@@ -14,9 +14,9 @@ from envdoctor.containers.recommend import recommend
 from envdoctor.containers.request import ImageRequest
 from envdoctor.errors import InputError
 from envdoctor.phrases import listed
+from envdoctor.requirement import Requirement
 from envdoctor.resolver import Conflict, Installed, Plan, Platform, resolve
 from envdoctor.resolver.conditions import unmet_requirements
-from envdoctor.resolver.requirement import Requirement
 from envdoctor.versions import Version
 
 

@@ -12,9 +12,9 @@ from envdoctor.catalog.gpus import Gpu, parse_gpu
 from envdoctor.containers.markers import choose_python, require_python
 from envdoctor.containers.requirements import Requirements
 from envdoctor.errors import InputError
+from envdoctor.requirement import Requirement
 from envdoctor.resolver import PACKAGES, Need, Platform, package_of
 from envdoctor.resolver.present import present_builds
-from envdoctor.resolver.requirement import Requirement
 from envdoctor.versions import Version, dotted, parse_version
 
 _USUAL_PYTHON = (3, 12)

@@ -10,7 +10,7 @@ from typing import Iterable, Iterator
 
 from envdoctor.catalog.packages import BACKENDS
 from envdoctor.errors import InputError
-from envdoctor.resolver.requirement import Requirement
+from envdoctor.requirement import Requirement
 from envdoctor.snapshot.scrubbing.addresses import bears_secret, masked
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")

@@ -8,6 +8,7 @@ from typing import Iterable, NamedTuple
 
 from envdoctor.errors import InputError
 from envdoctor.probes.records import Survey
+from envdoctor.requirement import Requirement, specifier_set
 from envdoctor.versions import parse_version
 
 # Distributions whose names differ only in these install the same modules.
@@ -72,8 +73,6 @@ class Declared:
         if installed and line.partition(";")[0].strip() in ("", f"=={installed}"):
             return None  # These are common, and parsing takes time.
         from packaging.version import Version
-
-        from envdoctor.resolver.requirement import Requirement, specifier_set
 
         with suppress(InputError, ValueError):  # Old packages have versions and requirements of other forms.
             requirement = Requirement.parse(f"{name} {line}")

@@ -9,8 +9,8 @@ from typing import NamedTuple, Sequence
 from envdoctor.catalog.packages import BY_DISTRIBUTION
 from envdoctor.errors import unknown_name
 from envdoctor.probes.inventory.names import normalized
+from envdoctor.requirement import Requirement, specifier_set
 from envdoctor.resolver.builds import Build
-from envdoctor.resolver.requirement import Requirement, specifier_set
 from envdoctor.resolver.spans import Span, between, common, parse_span
 from envdoctor.versions import Version, dotted, parse_version
 

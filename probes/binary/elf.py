@@ -109,11 +109,12 @@ class Elf:
             return
         seen = 0
         for at, (library, first) in _chain(read, self.offset_of(DT_VERNEED), _VERNEED):
+            provider = self._text(library)
             for _, (flags, index, name) in _chain(read, at + first, _VERNAUX):
                 seen += 1
                 if seen > VERSION_INDEX:
                     raise BinaryError("its table of symbol versions has no end")
-                need = VersionNeed(self._text(library), self._text(name), bool(flags & _VER_FLG_WEAK))
+                need = VersionNeed(provider, self._text(name), bool(flags & _VER_FLG_WEAK))
                 yield index & VERSION_INDEX, need
 
     def _read_version_definitions(self, read: Read) -> Iterator[tuple[int, str]]:
@@ -130,7 +131,10 @@ class Elf:
         return next((segment for segment in self._segments if segment.kind == kind), None)
 
     def _text(self, offset: int) -> str:
-        return os.fsdecode(self.names([offset])[0])
+        end = self.strings.find(0, offset, offset + _LONGEST_NAME)
+        if end < 0:
+            raise BinaryError("a name lies outside its string table")
+        return os.fsdecode(self.strings[offset:end])
 
     def names(self, offsets: list[int]) -> list[bytes]:
         strings = self.strings

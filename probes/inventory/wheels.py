@@ -201,6 +201,10 @@ class Wheels:
                 owners.setdefault(path, []).append(wheel)
         return owners
 
+    @cached_property
+    def library_names(self) -> set[str]:
+        return set(map(os.path.basename, self.libraries))
+
     def owner(self, library: str) -> Wheel | None:
         return _survivor(self.libraries.get(library, []), [library])
 

@@ -13,6 +13,7 @@ from ..records import LoadProblem, ProblemKind
 from .search import Mapped
 
 _DRIVER_SYMBOL = re.compile(b"cu[A-Z]|nvml[A-Z]")
+_GLIBC = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1")
 _MOST_SYMBOLS = 20
 _ACCEPTS_UNVERSIONED_FILE = (2, 41)
 
@@ -32,6 +33,11 @@ def problem(
 
 def _some(names: set[bytes]) -> list[str]:
     return sorted(map(os.fsdecode, names))[:_MOST_SYMBOLS]
+
+
+def _has_whole_version(library: Elf, version: str) -> bool:
+    """glibc never adds a symbol to a version that it has released, so such symbols need no look-up."""
+    return version.startswith("GLIBC_2.") and version in library.versions and library.soname in _GLIBC
 
 
 class Binder:
@@ -70,6 +76,9 @@ class Binder:
         complete = True
         for need, names in self.symbols(library.elf).needs.items():
             named_provider = named.get(need.library) if need else None
+            if need and named_provider and _has_whole_version(named_provider.elf, need.version):
+                providers.add(named_provider.elf)
+                continue
             order = [named_provider, *likeliest] if named_provider and named_provider in scope else likeliest
             names, definers = self._look_up(names, need.version if need else None, order)
             providers.update(each.elf for each in definers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import re
+import stat
 from functools import lru_cache
 from typing import Callable, Iterator, Mapping, NamedTuple
 
@@ -45,6 +46,7 @@ class Search:
         self._folder = folder
         self._files: dict[str, Elf | OSError | BinaryError] = {}
         self._listings = lru_cache(maxsize=None)(self._list_subfolders)
+        self._identity = lru_cache(maxsize=None)(_identity)
         self.expand = lru_cache(maxsize=None)(self._expand)
         library_path = variables.get("LD_LIBRARY_PATH", "").replace(";", ":")
         self.library_path = self._folders(library_path, self.program)
@@ -133,10 +135,17 @@ class Search:
     def _other_copies(self, winner: str, steps: list[tuple[str, list[str]]]) -> list[str]:
         copies: dict[tuple[int, int], str] = {}
         for path in [winner, *(path for _, candidates in steps for path in candidates)]:
-            if os.path.isfile(path):
-                status = os.stat(path)
-                copies.setdefault((status.st_dev, status.st_ino), path)
+            if identity := self._identity(path):
+                copies.setdefault(identity, path)
         return [_without_parents(path) for path in copies.values() if path != winner]
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 def _listing(folder: str) -> set[str] | None:
@@ -146,6 +155,7 @@ def _listing(folder: str) -> set[str] | None:
         return None if error.errno == errno.EACCES and os.path.isdir(folder) else set()
 
 
+@lru_cache(maxsize=None)
 def _without_parents(path: str) -> str:
     """A path to the same file without `..`. After a symlink, `..` can't simply be removed as text."""
     short = os.path.normpath(path)

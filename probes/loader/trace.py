@@ -33,7 +33,7 @@ class Trace:
         self, name: str, need: Need = "required", caller: Mapped | None = None, globally: bool = False
     ) -> Opened:
         """Simulates dlopen, called from `caller` or else from Python's ctypes."""
-        caller = caller or self._ctypes()
+        caller = caller or (None if name.startswith("/") else self._ctypes())
         attempt = self.process.fork()
         opened = attempt.dlopen(name, caller, globally)
         # We go on after a required load fails, to find later problems. Other failures leave nothing loaded.

@@ -69,7 +69,7 @@ def test_planted_secrets_are_in_no_byte_or_name(tmp_path):
     assert made.returncode == 0, made.stderr
     markdown = doctor("check", *target, "--format", "markdown", env=env, cwd=home).stdout
     inside = members(home / "b.zip")
-    assert b"SERVICE_API_KEY" in inside["probes.txt"] and "python.import-failed" in markdown
+    assert b"SERVICE_API_KEY" in inside["probes.txt"] and "OSError" in markdown
     assert inside["packages.txt"] == b"leaky==1.0\n"
     assert b"Root cause: `loader.missing-library`" in inside["summary.md"]
     files = [(home / name).read_bytes() for name in ("b.zip", "saved.json")]

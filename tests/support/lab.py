@@ -23,6 +23,8 @@ ENVIRONMENTS = {
     "ort-extras": ("3.11", "onnxruntime-gpu[cuda,cudnn]==1.32.0"),
     "cudnn-8": ("3.11", "onnxruntime-gpu==1.20.*", "--no-deps nvidia-cudnn-cu12==8.9.7.29"),
     "healthy": ("3.11", "onnxruntime==1.22.0 onnx==1.17.0 scipy pandas scikit-learn"),
+    "quantization": ("3.8", "onnxruntime==1.16.1 onnx==1.13.1"),
+    "whisper": ("3.11", "faster-whisper==1.2.1 ctranslate2==4.9.5"),
     "tvm": ("3.11", "apache-tvm==0.27.0.post1"),
     "tensorflow": ("3.11", "tensorflow-cpu==2.22.1"),
 }

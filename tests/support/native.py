@@ -76,3 +76,10 @@ class Patient:
         self.write(f"{folder}/INSTALLER", "pip\n")
         lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {each}" for each in requires)]
         self.write(f"{folder}/METADATA", "\n".join(lines) + "\n")
+
+    def install(self, name, version, sources, *compiled, requires=()):
+        """Writes Python files, given by path, and registers them together with compiled ones that are there."""
+        for path, text in sources.items():
+            self.write(path, text)
+        files = [*sources, *(str(Path(path).relative_to(self.site)) for path in compiled)]
+        self.register(name, version, *files, requires=requires)

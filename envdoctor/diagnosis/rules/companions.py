@@ -14,6 +14,7 @@ from envdoctor.diagnosis.fixes.packages import pinned
 from envdoctor.findings import Finding, Fix, error
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.loader.names import is_from_torch
+from envdoctor.probes.records import LoadProblem
 from envdoctor.versions import dotted
 
 _COMPANIONS = [name for name, package in PACKAGES.items() if package.built_for_torch]
@@ -26,12 +27,18 @@ def is_companion_fault(failure: Failure) -> bool:
     unversioned = problem["kind"] == "symbol" and not problem["name"]
     if failure.component.kind == "other":
         links_torch = any(is_from_torch(link["name"]) for link in failure.load["links"])
-        lacks_torch = is_from_torch(problem["name"]) or (
-            unversioned and owner_of(problem["details"][0]) == "torch"
-        )
-        return links_torch and problem["kind"] != "bad-elf" and lacks_torch
+        return links_torch and any(map(_is_torch_to_supply, failure.load["problems"]))
     is_companion = failure.component.kind == "package" and failure.component.name in _COMPANIONS
     return is_companion and problem["kind"] != "bad-elf" and (from_torch or unversioned)
+
+
+def _is_torch_to_supply(problem: LoadProblem) -> bool:
+    """Whether what is lacking comes with the right torch: one of its libraries or symbols, or its CUDA."""
+    if problem["kind"] == "symbol" and not problem["name"]:
+        return any(owner_of(symbol) == "torch" for symbol in problem["details"])
+    return problem["kind"] != "bad-elf" and (
+        is_from_torch(problem["name"]) or problem["name"].startswith("libcudart")
+    )
 
 
 def judge(context: Context) -> Iterator[Finding]:
@@ -56,7 +63,10 @@ def judge(context: Context) -> Iterator[Finding]:
                 other_builds(context, [], ["torch"]),
             )
             yield error("python.missing-package", summary, component.itself, *fixes, packages=["torch"])
-    if torch:
+    # If torch itself does not load, that is why they don't.
+    if torch and not any(
+        each.affected.covers(torch.itself) for each in failures(context, torch, torch.loads)
+    ):
         yield from (_for_another_torch(context, torch, pin, faults) for pin, faults in groups.items())
 
 
@@ -76,7 +86,7 @@ def _for_another_torch(context: Context, torch: Component, pin: str, faults: lis
     else:
         rebuild = " && ".join(filter(None, map(installer.rebuild, names))) or None
         fixes = [Fix(f"Install wheels of {listed(names)} that are made for this torch, or rebuild.", rebuild)]
-    built_for = "a CUDA build of torch" if lacks_library else f"torch {pin}" if pin else "another torch"
+    built_for = f"torch {pin}" if pin else "another CUDA build of torch" if lacks_library else "another torch"
     verb = "was" if len(names) == 1 else "were"
     return error(
         "loader.missing-library" if lacks_library else "loader.undefined-symbol",

@@ -22,7 +22,11 @@ from envdoctor.probes.records import Blame, Step
 
 IMPORT_STEPS = ("import", "import-name", "load-library")
 COMPILE = "torch.compile"
-_MENTIONS_GPU = re.compile(r"(?i)cuda|gpu|nvidia|nvml|driver")
+_MENTIONS_GPU = re.compile(
+    r"(?i)driver|nvml|CUDA_ERROR|(?-i:cudaError[A-Z])"
+    r"|(\bno|require[sd]?|needs?|find|without) (\w+ ){0,2}(cuda|gpu|nvidia)"
+    r"|(cuda|gpu)s? (\w+ ){0,2}(not|unavailable|required|error|init)"
+)
 _NEEDS_NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service|ConnectionError|URLError"
 )
@@ -124,7 +128,14 @@ class FailedImport:
         suspects += (each for each in unmet if is_vague and each.user == self._callers[0])
         if not suspects:
             return None
-        first, fault = suspects[0], "python.package-conflict" if is_vague else found.id
+        first = suspects[0]
+        fault = (
+            found.id
+            if not is_vague
+            else "python.package-conflict"
+            if first.installed
+            else "python.missing-package"
+        )
         found = self._error(fault, complaint(self._context, first), others=[])
         return replace(found, fixes=(meet(self._context, [first]),), packages=(first.user, first.name))
 

@@ -111,10 +111,12 @@ class Binaries:
         foreign = {
             link["name"]: link["path"] for link in links if self._is_foreign(link["name"], link["path"])
         }
-        if foreign and process is environment.start and self._after_torch is not process:
-            absent = (name for name, found in foreign.items() if not found or is_from_torch(name))
-            if any(map(self._after_torch.loaded, absent)):
-                return self._try(path, self._after_torch, caller)
+        # torch may have loaded what it lacks.
+        absent = [name for name, found in foreign.items() if not found or is_from_torch(name)]
+        if process is environment.start and not environment.wheels.library_names.isdisjoint(absent):
+            after_torch = self._after_torch
+            if after_torch is not process and any(map(after_torch.loaded, absent)):
+                return self._try(path, after_torch, caller)
         if foreign and not is_suspect:
             trace = self._load(path, process, caller, checks_symbols=True)
         return _Trial(trace, any(map(is_from_torch, foreign)))
