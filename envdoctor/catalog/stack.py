@@ -51,6 +51,7 @@ KNOWN = (
         source="0.43.1",
     ),
     Known("bitsandbytes", one_of="libbitsandbytes_cuda{cuda_major}?.so", works_on_cpu=True, source="0.51.0"),
+    Known("transformer-engine", source="NVIDIA/TransformerEngine: its own wheel requires nothing"),
     Known("deepspeed", source="deepspeedai/DeepSpeed, op_builder: it compiles its operators on first use"),
     Known(
         "torchaudio",

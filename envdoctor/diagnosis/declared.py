@@ -39,6 +39,15 @@ class Declared:
     def requires(self, name: str) -> dict[str, list[str]]:
         return (self._distributions[name]["requires"] or {}) if name in self._distributions else {}
 
+    def related(self, name: str) -> list[str]:
+        """The distributions whose version it may care about: the GPU stack, and what it requires."""
+        installed = self._distributions.items()
+        return [
+            other
+            for other, each in installed
+            if other != name and (each["in_stack"] or other in self.requires(name))
+        ]
+
     def with_requirements(self, names: Iterable[str]) -> set[str]:
         """These distributions, and all that they require, at any depth."""
         found, waiting = set(), list(names)

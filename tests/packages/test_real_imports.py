@@ -82,6 +82,14 @@ def test_a_package_that_misbehaves_is_one_finding_and_the_rest_is_examined(env, 
     assert answer.packages == {"awkward": "broken", "later": "ok", "polygraphy": "ok"}
 
 
+def test_a_package_that_only_raised_the_error_is_not_the_one_that_is_broken(env):
+    env.install("host", "1", {"host.py": "def load(): raise OSError('too old')"}, requires=["polygraphy"])
+    built_on(env, "plugin", "import host; host.load()", ["host"])
+    answer = check(env.python)
+    assert answer.findings[0]["summary"] == "plugin 2.0 can't be imported"
+    assert (answer.findings[0]["packages"], answer.packages["host"]) == (["plugin", "host"], "ok")
+
+
 def test_one_import_does_not_break_the_next(env):
     built_on(env, "first", "import polygraphy; del polygraphy.present")
     built_on(env, "second", "import polygraphy; polygraphy.present")

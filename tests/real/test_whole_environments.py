@@ -32,7 +32,8 @@ def test_pandas_for_numpy_1(mode):
     answer = check(
         lab.environment("healthy"), *mode, env={"PYTHONPATH": lab.wheels("pandas==2.0.3", "pytz", "tzdata")}
     )
-    assert errors(answer) == [("python.numpy-abi", ["pandas", "numpy"])]
+    ((fault, packages),) = errors(answer)
+    assert (fault, packages[0], packages[-1]) == ("python.numpy-abi", "pandas", "numpy")
 
 
 def test_the_quantizer_needs_a_newer_onnx(tmp_path):

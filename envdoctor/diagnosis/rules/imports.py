@@ -63,10 +63,31 @@ class FailedImport:
 
     def _named(self, found: Finding) -> Finding:
         """The finding with the packages that it is about, and its cause in the headline if that is known."""
-        packages = (*self._callers[:1], *_OTHER_SIDE.get(found.id, ()))
-        if Trait.VAGUE in FAULTS[found.id].traits or self._step["outcome"] != "failed" or not self._callers:
+        context, lines = self._context, self._step["error"].splitlines()
+        # A package that imports alone, as TensorFlow does, only raised the error for the one that called it.
+        works = {
+            each.distribution
+            for each in context.components
+            if each is not self._own and context.import_passed(each)
+        }
+        users = sorted(self._callers, key=lambda name: name in works)[:1]
+        words = set(map(normalized, re.findall(r"(?<![/\w.-])[\w-]+", " ".join(lines))))
+        mentioned = (
+            name
+            for user in users
+            for name in context.declared.related(user)
+            if {name, name.partition("-")[0]} & words
+        )
+        packages = (*users, *self._callers[:1], *_OTHER_SIDE.get(found.id, ()), *mentioned)
+        if (
+            self._step["outcome"] != "failed"
+            or not users
+            or self._step["target"] != (self._own and self._own.name)
+        ):
             return replace(found, packages=packages)
-        summary = f"{self._user} can't be imported. {found.evidence[0].rstrip('.')}"
+        summary = f"{context.declared.title(users[0])} can't be imported"
+        if Trait.VAGUE not in FAULTS[found.id].traits and found.id != "python.package-conflict":
+            summary += f". {found.evidence[0].rstrip('.')}"
         return replace(found, summary=summary, evidence=found.evidence[1:], packages=packages)
 
     @property
@@ -142,7 +163,7 @@ class FailedImport:
     def _has_same_cause(self, found: Finding, failure: Finding) -> bool:
         if found.severity == "info":
             return False
-        if found.summary == failure.summary or self._repeats(found):
+        if (found.id, found.summary) == (failure.id, failure.summary) or self._repeats(found):
             return True
         if not any(_breaks_all_of(found, each) for each in self._suspects):
             return found.id == failure.id and found.affected.overlaps(self._affected._replace(files=()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Iterator
 
-from envdoctor.catalog.libraries import cuda_major_of, major_of
+from envdoctor.catalog.libraries import cuda_major_of, major_of, wheel_for_library
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.failures import Failure, affected_by, failures, severity_of
 from envdoctor.diagnosis.fixes.libraries import pinned_otherwise, provide_libraries
@@ -81,6 +81,8 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
     products = cuda and _products(names, cuda)
     folders = [os.path.dirname(path) for path in off_path.values()]
     holders = pinned_otherwise(context, component, absent, cuda)
+    wheels = ((wheel_for_library(name, cuda) or "").partition("=")[0] for name in absent)
+    required = [name for name in wheels if name in context.declared.requires(component.distribution)]
     return finding(
         severity_of(group),
         _fault(group),
@@ -91,7 +93,11 @@ def _not_found(context: Context, component: Component, group: list[Failure]) -> 
         f"{context.declared.title(holders[0])} is installed, for {listed(holders[1:])}." if holders else None,
         *_where_they_are(context, group, absent, off_path),
         *provide_libraries(context, component, absent, folders, cuda),
-        packages=[*(context.owner_of(path) for name in absent for path in _copies(context, name)), *holders],
+        packages=[
+            *(context.owner_of(path) for name in absent for path in _copies(context, name)),
+            *holders,
+            *required,
+        ],
         files=map(file_name, names),
     )
 
