@@ -64,16 +64,62 @@ def quick(folder: Path) -> None:
     )
 
 
+def _vllm() -> Path:
+    """It has bytecode, as after pip's install. Otherwise only the peers would write it, and then gain by it."""
+
+    def make(folder: Path) -> None:
+        uv = Path(sys.executable).with_name("uv")
+        subprocess.run([uv, "venv", "-q", "--seed", "-p", lab.find_python("3.12"), folder], check=True)
+        subprocess.run(
+            [uv, "pip", "install", "-q", "--compile-bytecode", "-p", folder, "vllm==0.36.0"], check=True
+        )
+
+    return lab.kept("vllm", "0.36.0", make) / "bin/python"
+
+
+def vllm(folder: Path) -> None:
+    python = _vllm()
+    (folder / "job.py").write_text("import torch\nfrom vllm import LLM")
+    commands: dict[str, Command] = {
+        "`check --quick`": _check(python, "--quick"),
+        "`check --quick --gpu H100 --driver 580`": _check(python, "--quick", "--gpu=H100", "--driver=580"),
+        "`check --quick --job`": _check(python, "--quick", "--job", folder / "job.py"),
+        "`envdoctor.check(quick=True)`": _api(python, "quick=True"),
+        "`torch.utils.collect_env`": [*_OFFLINE, python, "-m", "torch.utils.collect_env"],
+    }
+    race("vLLM environment", commands, rounds=9)
+    print(
+        f"\nAll processes of `check --quick` together: {peak_of_all_processes(_check(python, '--quick')):.0f} MiB"
+    )
+    _race_full("vLLM", python, folder, rounds=3)
+
+
 def full(folder: Path) -> None:
-    for name, module in (("large", "torch"), ("tensorflow", "tensorflow"), ("healthy", "onnxruntime, onnx")):
-        python = _python(name)
-        commands = {
-            f"`import {module}`": [python, "-c", f"import {module}"],
-            "`check`": _check(python),
-            "`envdoctor.check()`": _api(python, ""),
-            "`check --quick`": _check(python, "--quick"),
-        }
-        race(f"{name} environment", commands, rounds=7)
+    for name in ("large", "tensorflow", "healthy"):
+        _race_full(name, _python(name), folder, rounds=5)
+
+
+def _race_full(name: str, python: Path, folder: Path, rounds: int) -> None:
+    """The peer is one Python that imports, in turn, every module that the check imported."""
+    subprocess.run([*_OFFLINE, *_check(python, "--save", folder / f"{name}.json")], capture_output=True)
+    steps = json.loads((folder / f"{name}.json").read_text())["steps"].values()
+    imported = (
+        step for each in steps for step in each if (step["kind"], step["outcome"]) == ("import", "passed")
+    )
+    modules = list(dict.fromkeys(step["target"] for step in imported))
+    commands: dict[str, Command] = {
+        f"importing {len(modules)} modules": [
+            *_OFFLINE,
+            "env",
+            f"HOME={folder}",
+            python,
+            "-c",
+            f"import {', '.join(modules)}",
+        ],
+        "`check`": [*_OFFLINE, *_check(python)],
+        "`envdoctor.check()`": [*_OFFLINE, *_api(python, "")],
+    }
+    race(f"{name} environment", commands, rounds)
 
 
 def inspect(folder: Path) -> None:
@@ -256,7 +302,7 @@ def _snapshot(folder: Path) -> Path:
 
 SECTIONS = {
     each.__name__: each
-    for each in (quick, full, inspect, cold, start, growth, model, bundle, run, containers)
+    for each in (quick, vllm, full, inspect, cold, start, growth, model, bundle, run, containers)
 }
 
 if __name__ == "__main__":

@@ -62,6 +62,8 @@ class Binaries:
         for path in essential:
             trial = trials.get(path) or self._try(path)
             self._record(trial.trace.loads, "gpu" if self._known.works_on_cpu else "required")
+        if self._known.one_of and not self._known.works_on_cpu and len(trials) > 1:
+            on_gpu = []  # The GPU may decide which alternative is loaded.
         # A package with a single GPU library has no other way to use the GPU.
         is_described = self._known.essential or self._known.one_of
         only = [path for path in on_gpu if len(on_gpu) == 1 and not is_described and path not in failing]

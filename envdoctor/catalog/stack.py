@@ -34,7 +34,7 @@ KNOWN = (
         source="0.11.0, 0.36.0. Its attention modules each serve some GPUs only.",
     ),
     Known("sglang", parts={"sglang.srt.entrypoints.engine": ("torch", "uvloop")}, source="1.0.1"),
-    Known("sgl*-kernel", "sgl_kernel", one_of="common_ops.*", source="sgl-project/sglang, sgl-kernel"),
+    Known("sgl*-kernel", "sgl_kernel", one_of="common_ops.*", source="sgl-project/sglang, pull 13948"),
     Known(
         "tensorrt-llm",
         essential=("tensorrt_llm/bindings.*", "tensorrt_llm/libs/libth_common.so"),

@@ -44,6 +44,18 @@ def test_the_abort_in_the_loader_is_diagnosed(engine, case1):
     assert "_dl_check_map_versions" in really.stderr
 
 
+def test_a_job_and_its_local_modules_are_judged_against_the_image(engine, case1, tmp_path):
+    job, helper = tmp_path / "train.py", tmp_path / "helper.py"
+    job.write_text("import helper")
+    helper.write_text("from numpy import float_")
+    answer = engine.check(case1, *V100, "--job", job)
+    assert (answer.status, answer.packages["numpy"]) == (0, "ok")
+
+    helper.write_text("def late():\n    from numpy import astype")
+    answer = engine.check(case1, *V100, "--job", job)
+    assert answer.status == 1 and "`numpy.astype`, which numpy 1.26.4 lacks" in answer.text("python.api-mismatch")
+
+
 def test_an_engine_without_nvidias_runtime_is_named(engine, case1):
     answer = engine.check(case1, "--quick")
     assert "driver.missing" in answer.faults
