@@ -48,7 +48,7 @@ class Others:
                 and wheel.installs(module)
             ):
                 path = None  # Python would import the empty folder.
-            if path or wheel.installs(module):
+            if path or wheel.installs(module) or wheel.is_editable:
                 yield _Other(
                     wheel,
                     module,

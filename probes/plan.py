@@ -15,6 +15,7 @@ class Known(NamedTuple):
     essential: Sequence[str] = ()  # Each file that matches must load. Its other files are optional.
     one_of: str = ""  # One of these must load. {cuda} is torch's CUDA, as in 121, and {cuda_major} is 12.
     parts: Mapping[str, Sequence[str]] = {}  # Modules that load late, each with the packages that it needs.
+    runs_on: Sequence[str] = ()  # It needs the first of these backends that is installed, and requires none.
     works_on_cpu: bool = False  # Whether it needs those files only for the GPU.
     is_often_unused: bool = False  # Whether packages that require it work without it.
     below: Sequence[int] = ()  # The entry holds for versions below this one.

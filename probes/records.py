@@ -120,6 +120,7 @@ class JobImport(TypedDict):
     line: int
     distribution: Optional[str]
     is_installed: bool
+    may_appear: bool  # Whether the job may install it, or add its folder to sys.path.
     lacks: List[str]  # The dotted names that the module's source shows it not to have.
 
 
@@ -130,9 +131,6 @@ class JobScript(TypedDict):
     imports: List[JobImport]
     uses: List[str]  # Attributes of imported packages, such as torch.compile.
     unreadable: List[str]  # Each has the place and the reason.
-    finds_more: (
-        bool  # Whether it changes sys.path or installs packages, so that an absent module may be there.
-    )
 
 
 class Overwrite(TypedDict):

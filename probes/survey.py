@@ -103,10 +103,11 @@ def survey(
 
 
 def _describe(stack: Stack, wheel: Wheel, is_read: bool) -> Distribution:
+    backends = [stack.backends[name].name for name in stack.known(wheel).runs_on if name in stack.backends]
     return {
         "version": wheel.version,
         "installer": wheel.installer,
-        "requires": wheel.requires,
+        "requires": {**{name: [""] for name in backends[:1]}, **wheel.requires},
         "in_stack": wheel in stack.members or wheel in stack.foundations,
         "is_wanted": stack.is_wanted(wheel),
         "is_read": is_read,

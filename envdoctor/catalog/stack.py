@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from envdoctor.probes.plan import Known
 
-FOUNDATIONS = ("numpy", "numba", "protobuf", "ml-dtypes", "jaxlib", "triton", "nvidia-*", "cuda-*")
+FOUNDATIONS = (
+    "numpy",
+    "numba",
+    "protobuf",
+    "ml-dtypes",
+    "jaxlib",
+    "triton",
+    "nvidia-cu*",
+    "nvidia-nccl*",
+    "nvidia-nv*",
+    "cuda-*",
+)
 # The requirement that installs a module, for modules that people often lack.
 MODULE_OWNERS = {
     "pkg_resources": "setuptools<81",
@@ -15,9 +26,20 @@ MODULE_OWNERS = {
     "skimage": "scikit-image",
     "yaml": "pyyaml",
     **{
-        name: name
-        for name in ("numpy", "scipy", "pandas", "onnx", "onnxscript", "transformers", "accelerate")
+        name: name for name in ("numpy", "scipy", "pandas", "matplotlib", "onnx", "onnxscript", "onnxruntime")
     },
+    **{
+        name: name
+        for name in ("torch", "torchvision", "transformers", "accelerate", "diffusers", "peft", "vllm")
+    },
+}
+
+# PEP 594, and the release notes of Python 3.12.
+REMOVED_FROM_PYTHON = {
+    **dict.fromkeys(["imp", "asyncore", "asynchat", "smtpd"], "3.12"),
+    **dict.fromkeys(
+        ["cgi", "audioop", "aifc", "sunau", "imghdr", "sndhdr", "pipes", "telnetlib", "crypt"], "3.13"
+    ),
 }
 
 # The first entry that fits is used. Where the source is a release, its wheel's files were read.
@@ -78,11 +100,14 @@ KNOWN = (
     Known(
         "transformers",
         parts={"transformers.modeling_utils": ("torch",), "transformers.trainer": ("torch", "accelerate")},
-        source="4.40.2",
+        runs_on=("torch", "tensorflow", "jax"),
+        source="4.40.0",
     ),
     Known(
         "diffusers",
         parts={"diffusers.pipelines.pipeline_utils": ("torch",), "diffusers.loaders.peft": ("torch",)},
-        source="huggingface/diffusers, __init__.py: it imports its parts on first use",
+        runs_on=("torch",),
+        source="0.9.0, 0.35.0",
     ),
+    Known("keras", runs_on=("tensorflow", "jax", "torch"), source="3.11.3"),
 )

@@ -78,6 +78,10 @@ class Options(NamedTuple):
             raise InputError(
                 "--from can't examine more: leave out --python, --image, --import, --job, --model and --plugin"
             )
+        if options.job and options.job.endswith((".sh", ".bash", ".sbatch", ".slurm")):
+            raise InputError(
+                f"--job {self.job}: name the Python script or notebook that this shell script starts"
+            )
         for name in options.require:
             if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
                 raise InputError(

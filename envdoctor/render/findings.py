@@ -24,14 +24,14 @@ def print_findings(
     console: Console, findings: Iterable[Finding], verbose: bool = False, site: str = ""
 ) -> None:
     """Unless `verbose`, long lists are cut, and the folder `site` is written as site-packages."""
-    offered: set[Fix] = set()
+    offered: list[Fix] = []
     for finding in findings:
         if verbose or not finding.is_detail:
             print_lines(
                 console,
                 [Text(), *_lines(console, finding if verbose else _shortened(finding, site), offered)],
             )
-            offered.update(finding.fixes)
+            offered += finding.fixes
 
 
 def _shortened(finding: Finding, site: str) -> Finding:
@@ -45,13 +45,13 @@ def _shortened(finding: Finding, site: str) -> Finding:
     return replace(finding, summary=short(finding.summary, _MOST_ITEMS_IN_HEADLINE), evidence=tuple(lines))
 
 
-def _lines(console: Console, finding: Finding, offered: set[Fix]) -> Iterator[Text]:
+def _lines(console: Console, finding: Finding, offered: list[Fix]) -> Iterator[Text]:
     severity = styled(finding.severity, SEVERITY_STYLES[finding.severity])
     yield from labelled(console, severity, MARGIN, finding.summary, "bold")
     for line in finding.evidence:
         yield from labelled(console, "", MARGIN, line)
     yield from labelled(console, "", MARGIN, finding.id, "dim")
-    if finding.fixes and offered.issuperset(finding.fixes):
+    if finding.fixes and offered[-len(finding.fixes) :] == list(finding.fixes):
         yield from labelled(console, styled("fix", "bold green"), MARGIN, "As above.")
         return
     for position, fix in enumerate(finding.fixes):

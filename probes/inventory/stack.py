@@ -28,11 +28,18 @@ class Stack:
         names = [name for name in self.wheels.by_name if fnmatchcase(name, pattern)] if "*" in pattern else []
         return self.wheels.named(names or [pattern])
 
+    def knows(self, module: str) -> bool:
+        """Whether this is the name of a well-known package, installed or not."""
+        known = (name for row in self.plan["known"] for name in row[:2])
+        return module in (*self.plan["backends"], *self.plan["foundations"], *known)
+
     def known(self, wheel: Wheel) -> Known:
         return self._known.get(wheel, Known(""))
 
     def module(self, wheel: Wheel) -> str | None:
-        return self.known(wheel).module or wheel.module
+        """The module to import. An editable install whose source is gone has only its name to go by."""
+        module = self.known(wheel).module or wheel.module
+        return module or (wheel.name.replace("-", "_") if wheel.is_editable and wheel in self.named else None)
 
     @cached_property
     def backends(self) -> dict[str, Wheel]:

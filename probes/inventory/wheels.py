@@ -59,10 +59,20 @@ class Wheel:
 
     @cached_property
     def lists_its_files(self) -> bool:
-        """False if it has no RECORD, or is installed as a link to its source."""
-        return len(self._record) > 2 and not (
-            b".pth," in self._record and b"/direct_url.json," in self._record
-        )
+        return len(self._record) > 2 and not self.is_editable
+
+    @property
+    def is_editable(self) -> bool:
+        return b".pth," in self._record and b"/__init__.py," not in self._record
+
+    def _linked_packages(self) -> Iterator[str]:
+        for file in re.findall(r"\n([^/,\n]+\.pth),", os.fsdecode(self._record)):
+            for folder in filter(os.path.isabs, read_text(os.path.join(self.site, file)).splitlines()):
+                yield from (
+                    name
+                    for name in sorted(names_in(folder))
+                    if os.path.exists(f"{folder}/{name}/__init__.py")
+                )
 
     @cached_property
     def requirements(self) -> list[str]:
@@ -104,7 +114,7 @@ class Wheel:
         """The module that its users import. None if it only holds data or libraries."""
         guesses = [self.name.replace("-", "_"), self.name.replace("-", ".")]
         if not self.lists_its_files:
-            listed = read_text(os.path.join(self.folder, "top_level.txt")).split()
+            listed = read_text(os.path.join(self.folder, "top_level.txt")).split() or self._linked_packages()
             names = (each for each in listed if each.isidentifier() and not _NOT_THE_PACKAGE.match(each))
             return next(filter(locate, [guesses[0], *names]), None)
         has_only_empty_sources = self._record.count(b".py,") <= self._record.count(_EMPTY_INIT)

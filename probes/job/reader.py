@@ -9,7 +9,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Sequence
 
-from ..inventory.modules import locate, locate_installed
+from ..inventory.modules import locate, locate_installed, source_of
+from ..inventory.names import normalized
 from ..inventory.stack import Stack
 from ..records import JobImport, JobScript
 from ..system import read_bytes
@@ -17,6 +18,7 @@ from . import names, notebook
 from .statements import Import, Statements
 
 MOST_FILES = 5000
+_NOT_ON_LINUX = ("msvcrt", "winreg", "winsound", "_winapi", "nt")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -61,11 +63,16 @@ class _Reader:
         self._imports: list[JobImport] = []
         self._uses: set[str] = set()
         self._unreadable: list[str] = []
-        self._finds_more = False
+        self._changes_path = self._installs = False
+        self._written: list[str] = []  # Modules that a notebook writes for itself.
         self.is_incomplete = False
 
     def read_script(self, path: str) -> None:
-        self._roots.append(os.path.dirname(os.path.realpath(path)))
+        folder = os.path.dirname(os.path.realpath(path))
+        self._roots.append(folder)
+        while os.path.exists(f"{folder}/__init__.py") and folder != "/":  # It may be started with -m.
+            folder = os.path.dirname(folder)
+        self._roots.append(folder)
         self._read_file(os.path.abspath(path), is_main=True)
 
     def read_code(self, code: str, name: str) -> None:
@@ -76,7 +83,7 @@ class _Reader:
         """Returns whether the module is installed, and not local."""
         self._roots.append(self._folder)
         self._waiting.append((name, None, Import(module, [], 0, True)))
-        root = self._root_of(module.partition(".")[0])
+        root = self._root_of(module.split("."), [])
         for file in ("__main__.py", "") if root else ():
             path = os.path.join(root or "", *module.split(".")) + (f"/{file}" if file else ".py")
             if os.path.isfile(path):
@@ -94,7 +101,6 @@ class _Reader:
             "imports": self._imports,
             "uses": sorted(each for each in self._uses if "." in each and each.partition(".")[0] in packages),
             "unreadable": self._unreadable,
-            "finds_more": self._finds_more,
         }
 
     def _read_file(self, path: str, is_main: bool = False) -> None:
@@ -114,9 +120,14 @@ class _Reader:
 
     def _read_notebook(self, path: str) -> None:
         try:
-            for cell, source in notebook.code_cells(read_bytes(path)):
-                self._finds_more = self._finds_more or bool(notebook.INSTALLS.search(source))
-                self._parse(notebook.without_magics(source), path, cell, is_main=True)
+            for cell in notebook.code_cells(read_bytes(path)):
+                installed = self._stack.wheels.by_name
+                self._installs = self._installs or any(
+                    normalized(name) not in installed for name in cell.installs
+                )
+                self._roots += [os.path.join(self._roots[-1], folder) for folder in cell.folders]
+                self._written += cell.writes
+                self._parse(cell.python, path, cell.number, is_main=True)
         except ValueError as error:
             self._fail(path, None, str(error))
 
@@ -132,7 +143,7 @@ class _Reader:
         self.is_incomplete = self.is_incomplete or statements.runs_other_code
         if statements.path_hints is not None:
             # Such code nearly always adds a folder that is near the file, or one that it spells out.
-            self._finds_more, here = True, os.path.dirname(file)
+            self._changes_path, here = True, os.path.dirname(file)
             bases = (self._folder, here, os.path.dirname(here), os.path.dirname(os.path.dirname(here)))
             self._roots += (
                 os.path.join(base, hint) for hint in (*statements.path_hints, "") for base in bases
@@ -145,30 +156,48 @@ class _Reader:
     def _follow(self, file: str, cell: int | None, found: Import) -> None:
         module = found.module.lstrip(".")
         parts, dots = list(filter(None, module.split("."))), len(found.module) - len(module)
-        if not dots and not (parts and all(map(str.isidentifier, parts))):
+        if not dots and (
+            not parts or not all(map(str.isidentifier, parts)) or parts[0] in (*_NOT_ON_LINUX, *self._written)
+        ):
             return
-        root = os.path.normpath(os.path.join(file, *[".."] * dots)) if dots else self._root_of(parts[0])
+        root = (
+            os.path.normpath(os.path.join(file, *[".."] * dots))
+            if dots
+            else self._root_of(parts, found.names)
+        )
         if root:
             paths = [os.path.join(root, *parts[:length]) for length in range(1 - bool(dots), len(parts) + 1)]
             for path in (*paths, *(os.path.join(paths[-1], name) for name in found.names)):
                 for source in filter(os.path.isfile, (f"{path}/__init__.py", f"{path}.py")):
                     self._read_file(os.path.abspath(source))
-        elif not _is_standard(parts[0]):
+            if not _is_module(paths[-1]):  # Such as an extension that was never built.
+                absent = ".".join([os.path.basename(root)] * bool(dots) + parts)
+                self._add(absent, found._replace(names=[]), file, cell, is_local=True)
+        elif _is_namespace(module):
+            for name in found.names or [""]:  # Each part of a namespace package may come from another wheel.
+                self._add(f"{module}.{name}".rstrip("."), found._replace(names=[]), file, cell)
+        elif not _is_standard(parts[0]) or (found.names and not module.startswith("__")):
             self._add(module, found, file, cell)
 
-    def _root_of(self, package: str) -> str | None:
+    def _root_of(self, parts: list[str], wanted: list[str]) -> str | None:
         """The folder that has this local package. None if it is installed, or absent."""
+        package = parts[0]
         if package in sys.builtin_module_names:
             return None
-        path = locate(package, self._roots) or locate(package)
+        local = locate(package, self._roots)
+        path = local or locate(package)
         if path:
-            is_installed = _is_standard(package) or self._stack.wheels.providing(package)
-            is_local = locate(package, self._roots) or not (is_installed or "-packages/" in path)
-            return os.path.dirname(path) if is_local else None
-        # A folder without __init__.py counts only if no other package has its name.
-        return next((root for root in self._roots if _holds_python(os.path.join(root, package))), None)
+            is_installed = (
+                _is_standard(package) or self._stack.wheels.providing(package) or "-packages/" in path
+            )
+            return os.path.dirname(path) if local or not is_installed else None
+        # A folder without __init__.py, such as one of logs, counts only if it has what is imported.
+        inner = [*parts[1:], *wanted][:1]
+        return next(
+            (root for root in self._roots if inner and _is_module(os.path.join(root, package, *inner))), None
+        )
 
-    def _add(self, module: str, found: Import, file: str, cell: int | None) -> None:
+    def _add(self, module: str, found: Import, file: str, cell: int | None, is_local: bool = False) -> None:
         known = {name for each in self._imports if each["module"] == module for name in ("", *each["names"])}
         new = [name for name in found.names if name not in known]
         if known and not new:
@@ -187,7 +216,8 @@ class _Reader:
                 "cell": cell,
                 "line": found.line,
                 "distribution": wheel.name if wheel else None,
-                "is_installed": bool(locate_installed(module) or (not parts and wheel)),
+                "is_installed": not is_local and bool(locate_installed(module) or (not parts and wheel)),
+                "may_appear": self._installs or (self._changes_path and not self._stack.knows(first)),
                 "lacks": lacking[:1] or [f"{module}.{name}" for name in new if names.lacks(module, name)],
             }
         )
@@ -212,5 +242,10 @@ def _is_standard(package: str) -> bool:
     return True  # It is loaded already, as __main__ is.
 
 
-def _holds_python(folder: str) -> bool:
-    return any(name.endswith(".py") for _, _, files in os.walk(folder) for name in files)
+def _is_module(path: str) -> bool:
+    return os.path.isdir(path) or bool(locate(os.path.basename(path), [os.path.dirname(path)]))
+
+
+def _is_namespace(module: str) -> bool:
+    first = module.partition(".")[0]
+    return not locate(first) and not source_of(module) and os.path.isdir(locate_installed(module) or "")

@@ -10,11 +10,12 @@ from typing import Iterable, NamedTuple
 _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 # An import under such a condition is for another system, or for a package that the program has looked for.
 _LOOKS_AROUND = re.compile(
-    r"TYPE_CHECKING|platform|version_info|find_spec|(?i:availab|installed)|\bos\.name|^HAS_"
+    r"TYPE_CHECKING|platform|version_info|find_spec|(?i:availab|installed|(^|[._])(has|have)_|_found)|\bos\.name"
 )
-_RUNS_OTHER_CODE = re.compile(
-    r"subprocess\.|os\.(system|exec|spawn|popen)|runpy\.|pytest\.main|exec$|__import__$"
-)
+_RUNS_OTHER_CODE = re.compile(r"runpy\.|pytest\.main|exec$|__import__$|importlib\.import_")
+_IS_LINUX = re.compile(r"(?!.*(Not|BoolOp)).*'[Ll]inux'.*")
+_STARTS_A_PROGRAM = re.compile(r"subprocess\.|os\.(system|exec|spawn|popen)")
+_MAY_BE_PYTHON = re.compile(r"python|\.py\b|\.sh\b|run\b|launch")
 
 
 class Import(NamedTuple):
@@ -41,6 +42,12 @@ class Statements(ast.NodeVisitor):
     def _visit_all(self, nodes: Iterable[ast.AST]) -> None:
         for node in nodes:
             self.visit(node)
+            if (
+                isinstance(node, ast.If)
+                and isinstance(node.body[-1], ast.Return)
+                and self._looks_around(node)
+            ):
+                break
 
     def generic_visit(self, node: ast.AST) -> None:
         if isinstance(node, ast.expr):  # A long sum nests deeper than Python can recurse.
@@ -49,7 +56,7 @@ class Statements(ast.NodeVisitor):
         else:
             is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
             self._depth += is_function
-            super().generic_visit(node)
+            self._visit_all(ast.iter_child_nodes(node))
             self._depth -= is_function
 
     def visit_Import(self, node: ast.Import) -> None:
@@ -82,11 +89,16 @@ class Statements(ast.NodeVisitor):
             self.generic_visit(node)
 
     def visit_If(self, node: ast.If) -> None:
-        names = [self._dotted(each) for each in ast.walk(node.test)]
-        if "__name__" in names and not self._is_main:
+        if _mentions(node.test, {"__name__"}) and not self._is_main:
             self._visit_all(node.orelse)
-        elif not any(_LOOKS_AROUND.search(name) for name in names if "cuda" not in name):
+        elif not self._looks_around(node):
             self.generic_visit(node)
+        elif _IS_LINUX.fullmatch(ast.dump(node.test)):
+            self._visit_all(node.body)
+
+    def _looks_around(self, node: ast.If) -> bool:
+        names = (self._dotted(each) for each in ast.walk(node.test))
+        return any(_LOOKS_AROUND.search(name) for name in names if "cuda" not in name)
 
     def _note(self, node: ast.AST) -> None:
         if isinstance(node, (ast.Attribute, ast.Name)):
@@ -104,8 +116,13 @@ class Statements(ast.NodeVisitor):
             self._add(strings[0], [], node.lineno)
         elif function.startswith(("sys.path.", "site.addsitedir")):
             self.path_hints = [*(self.path_hints or ()), *strings]
-        elif function.startswith("importlib.import_") or _RUNS_OTHER_CODE.match(function):
+        elif _RUNS_OTHER_CODE.match(function):
             self.runs_other_code = True
+        elif _STARTS_A_PROGRAM.match(function):
+            command = " ".join(strings)
+            self.runs_other_code |= (
+                not command or bool(_MAY_BE_PYTHON.search(command)) or _mentions(node, {"executable"})
+            )
 
     def _dotted(self, node: ast.AST | None) -> str:
         attributes: list[str] = []

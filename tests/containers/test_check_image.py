@@ -53,7 +53,9 @@ def test_a_job_and_its_local_modules_are_judged_against_the_image(engine, case1,
 
     helper.write_text("def late():\n    from numpy import astype")
     answer = engine.check(case1, *V100, "--job", job)
-    assert answer.status == 1 and "`numpy.astype`, which numpy 1.26.4 lacks" in answer.text("python.api-mismatch")
+    assert answer.status == 1 and "`numpy.astype`, which numpy 1.26.4 lacks" in answer.text(
+        "python.api-mismatch"
+    )
 
 
 def test_an_engine_without_nvidias_runtime_is_named(engine, case1):

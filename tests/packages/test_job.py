@@ -48,6 +48,9 @@ def test_a_late_import_in_a_local_module_decides_and_nothing_is_run(env, project
         "import sys\nif sys.platform == 'win32':\n    import winreg_absent",
         "import importlib.util\nif importlib.util.find_spec('absent'):\n    import absent",
         "import demo",
+        "has_absent = False\nif has_absent:\n    import absent",
+        "import sys\ndef f():\n    if sys.platform != 'win32':\n        return\n    import absent",
+        "from lib import tucked",
         "import sys, os\nsys.path.append(os.path.join(os.path.dirname(__file__), 'lib'))\nimport tucked",
         b"\xef\xbb\xbfimport polygraphy\r\nx = '\\d'\r\n",
         b"# coding: latin-1\nimport polygraphy  # caf\xe9\n",
@@ -73,12 +76,21 @@ def test_what_the_job_does_not_need_does_not_decide(env, project, mode, source):
         ),
         ("try:\n    import absent\nexcept KeyError:\n    pass", "python.missing-package"),
         ("from importlib import import_module\nimport_module('absent')", "python.missing-package"),
+        ("import sys\nsys.path.append('..')\nimport torch", "python.missing-package"),
+        ("import sys\nif sys.platform == 'linux':\n    import absent", "python.missing-package"),
+        ("import wandb", "python.missing-package"),
+        ("from wandb import init", "python.missing-package"),
+        ("from ops._C import run", "python.missing-package"),
+        ("from cloud import absent", "python.missing-package"),
         ("\nfrom polygraphy import present, removed", "python.api-mismatch"),
         ("\nimport polygraphy.removed", "python.api-mismatch"),
     ],
 )
 def test_what_the_job_imports_must_be_there(env, project, mode, source, fault):
-    answer = check(env.python, *mode, "--job", project(source))
+    env.install("cloud-store", "1", {"cloud/store/__init__.py": "x = 1"})
+    script = project(source, wandb__run__code="", ops__use="")
+    script.with_name("ops").joinpath("__init__.py").touch()
+    answer = check(env.python, *mode, "--job", script)
     assert (answer.status, sorted(answer.faults)) == (1, ["loader.missing-library", fault])
     assert "train.py, line " in answer.text(fault)
 
@@ -120,8 +132,31 @@ def test_a_notebook(env, project):
     assert check(env.python, "--job", notebook(*healthy, "x = (1\n  % 2\n  != 3)")).status == 0
     answer = check(env.python, "--job", notebook(*healthy, "%%time\nimport absent"))
     assert answer.status == 1 and "cell 5, line 2" in answer.text("python.missing-package")
+    as_typed = ["pip install faulty", "  x = 1\n  y = (x\n  %x)", "%%writefile made.py\nx = 1", "import made"]
+    assert check(env.python, "--job", notebook(*as_typed)).status == 0
+    assert check(env.python, "--job", notebook(*as_typed, "import absent")).status == 1
     assert check(env.python, "--job", notebook("%pip install absent\nimport absent")).status == 0
     assert "job.unreadable" in check(env.python, "--job", project("[1, 2]", "n.ipynb")).faults
+
+
+def test_a_name_that_python_has_removed(env, project):
+    assert check(env.python, "--job", project("from collections import OrderedDict")).status == 0
+    assert check(env.python, "--job", project("from collections import NoSuchMapping")).status == 1
+
+
+def test_an_editable_install_is_a_package_and_not_part_of_the_job(env, project, tmp_path):
+    (source := tmp_path / "src/library").mkdir(parents=True)
+    (source / "__init__.py").write_text("def plot():\n    import absent")
+    env.install("my-library", "1", {"my_library.pth": f"{source.parent}\n"})
+    assert check(env.python, "--job", project("import library")).packages["my-library"] == "ok"
+    (source / "__init__.py").unlink()
+    assert check(env.python, "--require=my-library").status == 1
+
+
+def test_a_package_that_reads_a_file_of_the_user_is_not_called_broken(env, project):
+    env.install("fussy", "1", {"fussy.py": "import os; open(os.path.expanduser('~/.fussy'))"})
+    answer = check(env.python, "--job", project("import fussy"))
+    assert (answer.status, answer.packages["fussy"]) == (0, "unverified")
 
 
 def test_a_job_that_compiles_needs_a_compiler(env, project):
@@ -149,10 +184,17 @@ def test_a_wrapped_command_hears_only_of_what_it_uses(env, project, command):
         return doctor(command, *options, "--", env.python, *arguments, cwd=script.parent)
 
     script = project("import polygraphy\nprint('ran')", late="print('ran')\ndef f():\n    import faulty")
-    for arguments in (["train.py"], ["-u", "-m", "train"], ["-c", "import train"]):
+    for arguments in (
+        ["train.py"],
+        ["-u", "-m", "train"],
+        ["-c", "import os; os.system('true'); import train"],
+    ):
         ended = start(*arguments)
         assert (ended.returncode, ended.stdout, ended.stderr) == (0, "ran\n", "")
-    for arguments in (["late.py"], ["-c", "import subprocess; subprocess.run('true'); print('ran')"]):
+    for arguments in (
+        ["late.py"],
+        ["-c", "import subprocess, sys; subprocess.run([sys.executable, 'train.py'])"],
+    ):
         ended = start(*arguments)
         assert (ended.returncode, ended.stdout) == (0, "ran\n") and "libgone.so.1" in ended.stderr
     stopped = start("late.py", options=["--job=late.py"])

@@ -173,7 +173,8 @@ def test_jax_and_cupy_find_nvidias_wheels_or_say_that_they_are_missing():
         assert errors(without, backend) == ["loader.missing-library"]
         assert errors(on_volta, backend) == ["arch.unsupported-by-toolkit"]
     live = beside("healthy", *gpu_builds)
-    assert set(live.faults) == {"loader.missing-library", "driver.missing"}
+    assert set(live.faults) == {"loader.missing-library", "driver.missing", "python.missing-package"}
+    assert live.finding("python.missing-package")["packages"] == ["cupy-cuda13x", "cuda-bindings"]
 
 
 def test_tensorflow_on_the_cpu():

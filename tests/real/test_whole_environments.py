@@ -70,3 +70,19 @@ def test_bitsandbytes_needs_a_library_for_the_cuda_of_torch():
 
     assert verdict("0.43.1") == [("loader.missing-library", ["bitsandbytes"])]
     assert verdict("0.51.0") == []
+
+
+def test_a_job_that_reaches_torch_through_transformers_needs_its_driver(tmp_path):
+    (tmp_path / "job.py").write_text("import transformers")
+    variables = {"PYTHONPATH": lab.wheels("transformers==4.40.0")}
+    report = check(
+        lab.environment("large"),
+        "--quick",
+        "--gpu=H100",
+        "--driver=535",
+        "--job",
+        tmp_path / "job.py",
+        "--ignore=python.missing-package",
+        env=variables,
+    )
+    assert (report.status, report.faults[0]) == (1, "driver.too-old")

@@ -37,8 +37,11 @@ class Answer:
         self.status = process.returncode
         self.findings = self.json["findings"]
         self.backends = {name: each["status"] for name, each in self.json.get("backends", {}).items()}
-        self.packages = {name: each["status"] for name, each in self.json.get("packages", {}).items()}
         self.faults = [each["id"] for each in self.findings if each["severity"] != "info"]
+
+    @property
+    def packages(self):
+        return {name: each["status"] for name, each in self.json["packages"].items()}
 
     def finding(self, fault):
         (found,) = (each for each in self.findings if each["id"] == fault)

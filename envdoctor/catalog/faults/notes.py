@@ -29,7 +29,8 @@ FAULTS = (
     Fault(
         "python.unverified",
         "A package could not be tried",
-        "Its import needs a GPU that is not here, or the network, which the check withholds.",
+        "Its import needs a GPU that is not here, or what the check withholds: the network, and the "
+        "home and working folders.",
         rank=1016,
     ),
     Fault(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from envdoctor.catalog.stack import MODULE_OWNERS
+from envdoctor.catalog.stack import MODULE_OWNERS, REMOVED_FROM_PYTHON
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.findings import Fix
 
@@ -12,6 +12,8 @@ from envdoctor.findings import Fix
 def install_module(context: Context, module: str) -> Fix:
     """There is a command only for a module that we know. Anyone may own a package that has its name."""
     requirement = MODULE_OWNERS.get(module.partition(".")[0])
+    if module in REMOVED_FROM_PYTHON:
+        return Fix(f"Python {REMOVED_FROM_PYTHON[module]} removed it: use an older Python, or newer code.")
     if not requirement:
         return Fix(f"Install the package that provides {module}.")
     return Fix("Install it.", context.installer.install(requirement))

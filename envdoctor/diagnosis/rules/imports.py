@@ -30,6 +30,7 @@ _MENTIONS_GPU = re.compile(
 _NEEDS_NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service|ConnectionError|URLError"
 )
+_NEEDS_A_FILE = re.compile(r"No such file or directory: '([^/]|.*/envdoctor-)")
 # A package that only came with another may never be imported, and may lack what only its users install.
 _HARMLESS_IF_UNUSED = ("python.import-failed", "python.missing-package", "loader.missing-library")
 _OTHER_SIDE = {"python.numpy-abi": ("numpy",), "python.protobuf-mismatch": ("protobuf",)}
@@ -64,6 +65,10 @@ class FailedImport:
     def _named(self, found: Finding) -> Finding:
         """The finding with the packages that it is about, and its cause in the headline if that is known."""
         context, lines = self._context, self._step["error"].splitlines()
+        if self._step["package"] and found.id == "host.hang":
+            found = replace(
+                found, fixes=(Fix("See what it waits for. If it is only slow, raise --timeout."),)
+            )
         # A package that imports alone, as TensorFlow does, only raised the error for the one that called it.
         works = {
             each.distribution
@@ -165,6 +170,10 @@ class FailedImport:
             return False
         if (found.id, found.summary) == (failure.id, failure.summary) or self._repeats(found):
             return True
+        if found.id == failure.id == "python.missing-package" and set(failure.packages[1:2]) & set(
+            found.packages[1:]
+        ):
+            return found.severity == "error"
         if not any(_breaks_all_of(found, each) for each in self._suspects):
             return found.id == failure.id and found.affected.overlaps(self._affected._replace(files=()))
         provider = self._blame["provider"]
@@ -199,6 +208,8 @@ class FailedImport:
         is_for_gpu = Trait.FROM_DRIVER in traits or (Trait.VAGUE in traits and self._mentions_gpu)
         if is_for_gpu and (hardware.imagined or not hardware.gpus):
             return "a GPU"
+        if _NEEDS_A_FILE.search(self._step["error"]):
+            return "a file in the home or the working folder"
         return "the network" if _NEEDS_NETWORK.search(self._step["error"]) else None
 
     @property

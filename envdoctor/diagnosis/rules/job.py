@@ -7,7 +7,7 @@ from typing import Iterator
 from envdoctor.diagnosis.context import Context
 from envdoctor.diagnosis.fixes.packages import install_module, lacks_name
 from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding
-from envdoctor.phrases import file_name, listed
+from envdoctor.phrases import file_name
 from envdoctor.probes.plan import JOB
 from envdoctor.probes.records import JobImport
 from envdoctor.snapshot.schema import package_probe
@@ -41,14 +41,15 @@ def judge(context: Context) -> Iterator[Finding]:
             summary, fixes = lacks_name(context, name, lacking, provider or "")
             yield error("python.api-mismatch", summary, affected, _where(each), *fixes, packages=[provider])
     for imports in absent.values():
-        severity: Severity = "warning" if job["finds_more"] else "error"
+        severity: Severity = "warning" if imports[0]["may_appear"] else "error"
         yield finding(
             severity,
             "python.missing-package",
-            f"{name} imports {listed(each['module'] for each in imports)}, which is not installed",
+            f"{name} imports {imports[0]['module']}, which is not installed",
             affected,
             *map(_where, imports),
-            "The job changes sys.path or installs packages, so it may still find it." * job["finds_more"],
+            "The job changes sys.path or installs packages, so it may still find it."
+            * imports[0]["may_appear"],
             install_module(context, imports[0]["module"]),
         )
 

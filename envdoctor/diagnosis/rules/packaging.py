@@ -9,7 +9,7 @@ from typing import Iterator
 from envdoctor.catalog.packages import BACKENDS, PACKAGES, Backend
 from envdoctor.diagnosis.context import Component, Context
 from envdoctor.diagnosis.fixes.builds import other_builds
-from envdoctor.diagnosis.fixes.packages import pinned
+from envdoctor.diagnosis.fixes.packages import install_module, pinned
 from envdoctor.diagnosis.installer import without_folder
 from envdoctor.findings import Affected, Finding, Fix, Severity, error, finding, note, warning
 from envdoctor.phrases import file_name, listed
@@ -35,7 +35,7 @@ def judge(context: Context) -> Iterator[Finding]:
             yield _absent(context, BACKENDS[name])
     for name in context.required_packages.values():
         if name not in context.survey["distributions"]:
-            fix = Fix("Install it.", context.installer.install(name))
+            fix = install_module(context, name)
             yield error(
                 "python.missing-package", f"{name} is required, and is not installed", fix, packages=[name]
             )

@@ -15,9 +15,6 @@ from envdoctor.findings import Finding, Fix, warning
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.inventory.names import normalized
 
-# The system often supplies NVIDIA's libraries, and the loader's rules say when nothing does.
-_NOT_MISSED = ("nvidia-", "cuda-")
-
 
 def judge(context: Context) -> Iterator[Finding]:
     folders: dict[str, list[str]] = {}
@@ -67,8 +64,9 @@ def _matters(context: Context, name: str) -> bool:
     installed = context.survey["distributions"].get(name)
     if installed:
         return bool(installed["in_stack"])
-    patterns = (*BY_DISTRIBUTION, *FOUNDATIONS, *(known.distribution for known in KNOWN))
-    return not name.startswith(_NOT_MISSED) and any(fnmatchcase(name, each) for each in patterns)
+    # Slim images leave out foundations that the job does not use, and other rules say when one is needed.
+    patterns = (*BY_DISTRIBUTION, *(known.distribution for known in KNOWN))
+    return name not in FOUNDATIONS and any(fnmatchcase(name, each) for each in patterns)
 
 
 def _warning(context: Context, group: list[Unmet]) -> Finding:
