@@ -170,9 +170,8 @@ class FailedImport:
             return False
         if (found.id, found.summary) == (failure.id, failure.summary) or self._repeats(found):
             return True
-        if found.id == failure.id == "python.missing-package" and set(failure.packages[1:2]) & set(
-            found.packages[1:]
-        ):
+        lacks_the_same = failure.packages[1:] and failure.packages[-1:] == found.packages[-1:]
+        if found.id == failure.id == "python.missing-package" and lacks_the_same:
             return found.severity == "error"
         if not any(_breaks_all_of(found, each) for each in self._suspects):
             return found.id == failure.id and found.affected.overlaps(self._affected._replace(files=()))
