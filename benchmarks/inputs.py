@@ -64,3 +64,16 @@ def cluster(folder: Path, snapshot: Path, nodes: int) -> Path:
         facts["host"]["kernel"] = f"6.1.{0 if node % 10 else node}"
         (folder / f"node{node}.json").write_text(json.dumps(facts))
     return folder
+
+
+def environment_with_packages(prefix: Path, count: int) -> Path:
+    """Each package has a compiled module, and requires two others, so that all are built on a known one."""
+    patient = Patient(prefix)
+    compiled = patient.extension("core").read_bytes()
+    patient.install("polygraphy", "1.0", {"polygraphy/__init__.py": "x = 1"})
+    for number in range(count):
+        name = f"package{number}"
+        (core := patient.write(f"{name}/core.so")).write_bytes(compiled)
+        requires = [f"package{number // 2}>=1", "polygraphy<2"][not number :]
+        patient.install(name, "1.0", {f"{name}/__init__.py": "from . import core"}, core, requires=requires)
+    return patient.python

@@ -193,6 +193,7 @@ def growth(folder: Path) -> None:
             100,
             lambda size, at: _check(inputs.environment_with_libraries(at, size), "--quick", "--import=wide"),
         ),
+        "packages": (200, lambda size, at: _check(inputs.environment_with_packages(at, size), "--quick")),
         "model nodes": (
             10_000,
             lambda size, at: _check(python, "--quick", "--model", inputs.model(at, python, size, 2)),

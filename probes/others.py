@@ -28,9 +28,7 @@ class Others:
         self._environment, self._stack = environment, stack
         self._to_import = set(stack.to_import)
         self._all = list(self._find({*backends, "numpy"}))
-        self._early = [
-            each for each in self._all if each.may_be_compiled and each.wheel not in stack.on_torch
-        ]
+        self._early = list(filter(self._is_early, self._all))
         self._result = in_child(self._read_early) if self._early else dict
 
     def _find(self, backends: set[str]) -> Iterator[_Other]:
@@ -55,6 +53,9 @@ class Others:
                     path,
                     may_be_compiled and bool(path) and not self._environment.unpredictable,
                 )
+
+    def _is_early(self, other: _Other) -> bool:
+        return other.may_be_compiled and other.wheel not in self._stack.on_torch
 
     def _read_early(self) -> dict[str, Any]:
         self._environment.start.search.on_open = lambda elf: (
@@ -81,7 +82,7 @@ class Others:
         records = {
             each.wheel.name: self._read(each, each.may_be_compiled and each.wheel not in of_backends)
             for each in self._all
-            if each not in self._early or each.wheel in of_backends
+            if not self._is_early(each) or each.wheel in of_backends
         }
         records = {**self._result(), **records}
         found = {}

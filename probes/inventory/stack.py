@@ -107,7 +107,9 @@ class Stack:
         return sorted(chosen, key=lambda wheel: (len(self.with_requirements([wheel])), wheel.name))
 
     def with_requirements(self, wheels: Iterable[Wheel]) -> set[Wheel]:
-        found = list(wheels)
-        for wheel in found:
-            found += (each for each in self.wheels.named(wheel.requires) if each not in found)
-        return set(found)
+        found, waiting = set(), list(wheels)
+        for wheel in waiting:
+            if wheel not in found:
+                found.add(wheel)
+                waiting += self.wheels.named(wheel.requires)
+        return found
