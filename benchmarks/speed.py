@@ -20,6 +20,8 @@ import inputs
 from support import kernels, lab
 from timing import ENVDOCTOR, Command, cost, peak_of_all_processes, race
 
+import envdoctor
+
 _PEERS = ("env-doctor==0.3.5", "cuda-doctor==0.2.0")
 _OFFLINE = ("unshare", "--net")  # env-doctor fetches its tables when it is imported.
 
@@ -133,7 +135,9 @@ def inspect(folder: Path) -> None:
 
 def cold(folder: Path) -> None:
     command = _check(_python("large"), "--quick")
-    libraries = json.loads(_snapshot(folder).read_text())["survey"]["libraries"]
+    libraries = envdoctor.check(_python("large"), quick=True).snapshot["survey"][
+        "libraries"
+    ]  # It is not scrubbed.
     os.sync()
     for path in filter(os.path.exists, libraries):
         with open(path, "rb") as file:

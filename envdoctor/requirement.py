@@ -23,6 +23,8 @@ class Requirement(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Requirement:
+        if text.isascii() and all(map(str.isalnum, text.split("-"))):
+            return cls(text.lower())  # A bare name needs no parser, whose import is slow.
         from packaging import requirements
 
         message = f"{text!r} is not a requirement, such as torch or 'tensorrt>=10'"
