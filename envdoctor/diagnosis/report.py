@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from envdoctor.catalog.drivers import driver_text
 from envdoctor.catalog.packages import BACKENDS, refuse_misspelt_backend
 from envdoctor.diagnosis.context import Context
 from envdoctor.diagnosis.judge import INCOMPLETE, judge
+from envdoctor.diagnosis.packages import Status, package_statuses
 from envdoctor.diagnosis.uses import concerns_job, concerns_packages
 from envdoctor.errors import EnvdoctorError
 from envdoctor.findings import JSON_SCHEMA, Finding
 from envdoctor.probes.actions import Action
-from envdoctor.snapshot.schema import Snapshot, import_probe, package_probe
+from envdoctor.snapshot.schema import Snapshot, import_probe
 from envdoctor.versions import dotted
 
-Status = Literal["ok", "broken", "unverified", "absent"]
 AnyReport = TypeVar("AnyReport", bound="Report")
 
 
@@ -63,55 +63,29 @@ class Report:
     @cached_property
     def packages(self) -> dict[str, Verdict]:
         """The verdict on each distribution that was examined."""
-        context = self.context
-        broken = {name for each in self.errors for name in context.broken_by(each)}
-        broken.update(
-            each.packages[0]
-            for each in self.errors
-            if each.is_blamed and each.packages and not each.affected.files
+        broken = (name for name, verdict in self.backends.items() if verdict.status == "broken")
+        statuses, installed = (
+            package_statuses(self.context, self.errors, broken),
+            self.context.survey["distributions"],
         )
-        broken.update(
-            context.packages[BACKENDS[name].package].distribution
-            for name, each in self.backends.items()
-            if each.status == "broken"
-        )
-        statuses: dict[str, Status] = {}
-        for component in (*context.packages.values(), *context.others.values()):
-            steps = [
-                step
-                for probe in (component.name, package_probe(component.name))
-                for step in self.snapshot["steps"].get(probe, ())
-            ]
-            has_run = (
-                steps and not context.criteria["quick"] and all(step["outcome"] == "passed" for step in steps)
-            )
-            statuses[component.distribution] = "ok" if has_run else "unverified"
-        return {
-            name: Verdict("broken" if name in broken else statuses.get(name, "unverified"), record["version"])
-            for name, record in context.survey["distributions"].items()
-            if name in statuses
-            or name in broken
-            or record["is_read"]
-            or name in context.required_packages.values()
-        }
+        return {name: Verdict(status, installed[name]["version"]) for name, status in statuses.items()}
 
     def usable(self, name: str) -> bool:
         """Whether a backend or a package ran and passed, or was not meant to run and has no known fault."""
         if name not in BACKENDS:
-            distribution = self.context.distribution_named(name)
-            is_installed = distribution in self.context.survey["distributions"]
-            if not is_installed:
-                refuse_misspelt_backend(name)
-            probes = (
-                each.probe for each in self.context.others.values() if each.distribution == distribution
-            )
-            faults = (each for each in self.errors if self._concerns_package(each, distribution))
-            return (
-                is_installed and self.is_complete and not any(faults) and not any(map(self._failed, probes))
-            )
+            return self._is_usable_package(name)
         status = self.backends[name].status
         meant_to_run = not self.context.criteria["quick"] and not self.context.hardware.imagined
         return status == "ok" or (status == "unverified" and not meant_to_run and self.is_complete)
+
+    def _is_usable_package(self, name: str) -> bool:
+        distribution = self.context.distribution_named(name)
+        if distribution not in self.context.survey["distributions"]:
+            refuse_misspelt_backend(name)
+            return False
+        probes = (each.probe for each in self.context.others.values() if each.distribution == distribution)
+        is_broken = any(self._concerns_package(each, distribution) for each in self.errors)
+        return self.is_complete and not is_broken and not any(map(self._failed, probes))
 
     def _failed(self, probe: str) -> bool:
         """Whether a step failed, even if its finding is ignored. One that is only a note does not count."""
