@@ -144,6 +144,8 @@ def test_require_judges_uvs_python_with_its_variables(project, patient):
 )
 def test_a_manager_that_is_written_in_python(project, manager, create):
     tools = lab.kept("managers", "1", lambda folder: lab.install(folder, "3.11", "poetry pipenv pdm"))
+    # These managers can no longer make an environment for Python 3.8.
+    project.variables["PATH"] = f"{Path(lab.find_python('3.11')).parent}:/usr/bin:/bin"
     project.add_programs(tools / "bin" / manager)
     project.assert_is_not_created(f"{manager} run python show.py")
     project.run(create)

@@ -62,7 +62,9 @@ def pip(python, *arguments):
 
 def install(folder, version, *runs):
     """With no `version`, it uses the Python that runs the tests."""
-    subprocess.run([find_python(version) if version else sys.executable, "-m", "venv", folder], check=True)
+    # Before 3.11, a venv would link to the tests' own venv, and break when that is removed.
+    python = find_python(version) if version else os.path.realpath(sys.executable)
+    subprocess.run([python, "-m", "venv", folder], check=True)
     for requirements in runs:
         pip(folder / "bin/python", "install", "--no-compile", *requirements.split())
     return folder
