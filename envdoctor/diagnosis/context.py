@@ -13,7 +13,7 @@ from envdoctor.diagnosis.installer import Installer
 from envdoctor.findings import Affected, Finding
 from envdoctor.phrases import file_name, listed
 from envdoctor.probes.actions import Action
-from envdoctor.probes.inventory.names import normalized
+from envdoctor.probes.inventory.names import normalized, with_parents
 from envdoctor.probes.loader.names import DRIVER_LIBRARIES
 from envdoctor.probes.records import Library, Load, Order, Package, Step
 from envdoctor.snapshot.schema import Snapshot, import_probe, package_probe
@@ -116,7 +116,7 @@ class Context:
 
     def component_of(self, module: str) -> Component | None:
         """The package that has this module, at any depth."""
-        parents = (module.rsplit(".", cut)[0] for cut in range(module.count(".") + 1))
+        parents = reversed(with_parents(module))
         found = (self.packages.get(name) or self.others.get(name) for name in parents)
         named = (each for each in self.components if each.name == module)
         return next(filter(None, found), None) or next(named, None)

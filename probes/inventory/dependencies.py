@@ -8,6 +8,7 @@ from typing import Iterable, Iterator
 
 from ..system import read_text
 from .modules import locate, locate_import
+from .names import with_parents
 from .wheels import Wheel, Wheels
 
 # An import that is not indented is in no `try`, `if` or function, so it always runs.
@@ -40,7 +41,7 @@ class Imports:
     def __init__(self, site: str, modules: Iterable[str], most_files: int = 5000) -> None:
         self.sure: set[str] = set()
         self.guarded: set[str] = set()  # The package goes on if one of these fails.
-        waiting = [each for module in modules for each in _with_parents(module)]
+        waiting = [each for module in modules for each in with_parents(module)]
         packages = {module.partition(".")[0] for module in waiting}
         for module in waiting:
             if module in self.sure:
@@ -66,9 +67,5 @@ def _imports_in(source: str, parent: str) -> Iterator[str]:
     for dots, origin, names, plain in _IMPORT.findall(source):
         start = parent.rsplit(".", len(dots) - 1)[0] if dots else ""
         module = ".".join(filter(None, [start, origin or plain]))
-        yield from _with_parents(module)
+        yield from with_parents(module)
         yield from (f"{module}.{name}" for name in re.findall(r"(?:^|[(,])\s*(\w+)", names))
-
-
-def _with_parents(module: str) -> list[str]:
-    return [module.rsplit(".", cut)[0] for cut in range(module.count("."), -1, -1)]

@@ -10,7 +10,7 @@ from typing import Iterable, Iterator
 from ..records import Overwrite
 from ..system import first_group, names_in, read_bytes, read_text
 from .modules import is_extension, locate
-from .names import normalized
+from .names import normalized, with_parents
 
 # pip puts a ~ before the name of what it is removing.
 _METADATA_FOLDER = re.compile(r"([^~-][^-]*)(?:-([^-]+))?(?:-py[^-]+)?\.(?:dist|egg)-info")
@@ -180,10 +180,8 @@ class Wheels:
         first = module.partition(".")[0]
         if first not in self._providers:
             self._providers[first] = [wheel for wheel in self.all if wheel.has_files_in(first)]
-        for cut in range(module.count(".") + 1):
-            claimants = [
-                wheel for wheel in self._providers[first] if wheel.installs(module.rsplit(".", cut)[0])
-            ]
+        for parent in reversed(with_parents(module)):
+            claimants = [wheel for wheel in self._providers[first] if wheel.installs(parent)]
             if claimants:
                 return _survivor(claimants, [path for wheel in claimants for path in wheel.libraries])
         return next(
