@@ -71,6 +71,7 @@ def test_requirements_that_are_met_in_another_way(env):
         ("input('Accept the licence? ')", "python.import-failed", "Accept the licence?"),
         ("import getpass; getpass.getpass()", "python.import-failed", "asks for input"),
         ("while True: print('x' * 99999)", "host.hang", "printed too much"),
+        ("import subprocess; subprocess.run('no-such-tool')", "python.import-failed", "no-such-tool"),
         ("import pkg_resources_too", "python.missing-package", "imports pkg_resources_too"),
     ],
 )

@@ -30,7 +30,8 @@ _MENTIONS_GPU = re.compile(
 _NEEDS_NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service|ConnectionError|URLError"
 )
-_NEEDS_A_FILE = re.compile(r"No such file or directory: '([^/]|.*/envdoctor-)")
+# A bare word, such as 'ffmpeg', is a program that the job will lack too.
+_NEEDS_A_FILE = re.compile(r"No such file or directory: '((?!/)[^']*[./]|.*/envdoctor-)")
 # A package that only came with another may never be imported, and may lack what only its users install.
 _HARMLESS_IF_UNUSED = ("python.import-failed", "python.missing-package", "loader.missing-library")
 _OTHER_SIDE = {"python.numpy-abi": ("numpy",), "python.protobuf-mismatch": ("protobuf",)}
