@@ -3,6 +3,7 @@
 python benchmarks/real_tracebacks.py benchmarks/environments/known.jsonl [NAME]...
 
 vLLM links the driver, so LIBCUDA must name a libcuda.so.1. The toolkit's stub will do.
+CTranslate2 opens its libraries only on a GPU, so its jobs call the functions that open them.
 """
 
 import json

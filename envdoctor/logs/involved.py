@@ -25,6 +25,9 @@ _IN_A_MESSAGE = (
     r"(?i)\b(xformers|torchvision|torchaudio|bitsandbytes|jaxlib|jax|keras|transformers|numba|(?:py)?torch)"
     r"\b(?![./])"
 )
+# It opens libraries by name, so no frame of its own shows. The second message is from cuDNN 9.1's front library,
+# which its wheels bundle without the parts.
+_OF_CTRANSLATE2 = r"Library \S+ is not found or cannot be loaded|load any of \{libcudnn_\w+\.so\.9\.1\.0,"
 
 
 def packages_involved(found: Finding, lines: str, fatal: Failure | None) -> tuple[str, tuple[str, ...]]:
@@ -41,8 +44,7 @@ def packages_involved(found: Finding, lines: str, fatal: Failure | None) -> tupl
             r"""(?:dlopen\(|loading "|find module '|: )(\S+-packages\S+\.(?:so|pyd|dll))""",
         )
     )
-    # These are CTranslate2's words. It opens libraries by name, so no frame of its own shows.
-    binary = binary or "ctranslate2" * bool(re.search(r"Library \S+ is not found or cannot be loaded", lines))
+    binary = binary or "ctranslate2" * bool(re.search(_OF_CTRANSLATE2, lines))
     passed = [each for failure in (fatal.chain if fatal else []) for each in distributions_in(failure)]
     # A module that lies alone in site-packages is usually not named for its distribution.
     is_loose = re.search(rf"-packages[/\\]+{binary}\.", lines) and not is_known_module(binary)

@@ -1,8 +1,14 @@
 """Real wheels outside the nine backends. benchmarks/environments.py has many more."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from support import lab
 from support.doctor import check
+
+import envdoctor
 
 pytestmark = pytest.mark.lab
 BOTH_WAYS = pytest.mark.parametrize("mode", [["--quick"], []], ids=["quick", "full"])
@@ -61,6 +67,20 @@ def test_a_renamed_cudnn_opens_its_parts_and_old_kernels_are_judged():
     answer = check(lab.environment("whisper"), "--quick", "--gpu=K80", env=variables)
     assert "libcudnn_ops.so.9" in answer.finding("loader.missing-library")["files"]
     assert answer.finding("arch.no-kernel-image")["packages"] == ["ctranslate2"]
+
+
+@pytest.mark.parametrize(
+    ("library", "function", "wheel"),
+    [
+        ("libctranslate2", "cublasCreate_v2", "nvidia-cublas-cu12"),
+        ("libcudnn", "cudnnCreateTensorDescriptor", "nvidia-cudnn-cu12"),
+    ],
+)
+def test_the_abort_of_ctranslate2_is_explained_by_both_packages(library, function, wheel):
+    (path,) = Path(lab.wheels("ctranslate2==4.5.0")).glob(f"ctranslate2.libs/{library}*")
+    call = f"from ctypes import *; CDLL({str(path)!r}).{function}(byref(c_void_p()))"
+    ran = subprocess.run([sys.executable, "-c", call], capture_output=True, text=True)
+    assert envdoctor.explain(ran.stdout + ran.stderr).cause.packages == ("ctranslate2", wheel)
 
 
 def test_bitsandbytes_needs_a_library_for_the_cuda_of_torch():
