@@ -1,9 +1,9 @@
-"""Which releases of popular compiled packages have a wheel for which Python."""
+"""Which releases of popular packages have a wheel for which Python."""
 
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from envdoctor.catalog import tables
 from envdoctor.versions import Version, parse_version
@@ -20,6 +20,17 @@ class Wheels(NamedTuple):
             for python, (oldest, newest) in self.releases.items()
             if parse_version(oldest)[: len(release)] <= release <= parse_version(newest)
         ]
+
+    def pythons_for(self, specifier: str) -> list[Version]:
+        from envdoctor.requirement import overlap
+
+        spans = self.releases.items()
+        return [python for python, (oldest, newest) in spans if overlap(specifier, f">={oldest},<={newest}")]
+
+
+def usual_python(pythons: Sequence[Version]) -> Version:
+    """The newest Python is the likeliest to lack some other package's wheel."""
+    return max([each for each in pythons if each <= (3, 12)] or pythons[:1])
 
 
 @lru_cache(maxsize=None)

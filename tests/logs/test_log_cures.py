@@ -418,3 +418,18 @@ def test_a_library_that_reads_an_attribute_is_not_too_old_for_it(owner, said):
 )
 def test_like_messages_get_the_cure_of_their_own_circumstances(log, said):
     assert said in first_fix(log)
+
+
+@pytest.mark.parametrize(
+    ("python", "error", "needed"),
+    [
+        ("3.12", "AttributeError: module 'numpy' has no attribute 'float'", "3.11"),
+        ("3.11", "AttributeError: module 'numpy' has no attribute 'float'", None),
+        ("3.8", "ModuleNotFoundError: No module named 'transformers.models.qwen3'", "3.12"),
+        ("3.9", "ModuleNotFoundError: No module named 'transformers.models.qwen3'", None),
+        ("3.10", "AttributeError: module 'torch' has no attribute 'rfft'", "3.9"),
+    ],
+)
+def test_a_cure_that_needs_another_python_says_which(python, error, needed):
+    fix = first_fix(traceback(error, f"/opt/venv/lib/python{python}/site-packages/tool/a.py"))
+    assert re.findall(r"environment with Python (3\.\d+)", fix) == ([needed] if needed else [])

@@ -79,7 +79,8 @@ def test_a_renamed_cudnn_opens_its_parts_and_old_kernels_are_judged():
 def test_the_abort_of_ctranslate2_is_explained_by_both_packages(library, function, wheel):
     (path,) = Path(lab.wheels("ctranslate2==4.5.0")).glob(f"ctranslate2.libs/{library}*")
     call = f"from ctypes import *; CDLL({str(path)!r}).{function}(byref(c_void_p()))"
-    ran = subprocess.run([sys.executable, "-c", call], capture_output=True, text=True)
+    variables = {"LD_LIBRARY_PATH": str(path.parent)}
+    ran = subprocess.run([sys.executable, "-c", call], capture_output=True, text=True, env=variables)
     assert envdoctor.explain(ran.stdout + ran.stderr).cause.packages == ("ctranslate2", wheel)
 
 

@@ -12,7 +12,7 @@ from envdoctor.catalog.modules import (
     is_project_module,
     module_row,
 )
-from envdoctor.catalog.wheel_pythons import wheels_of
+from envdoctor.catalog.wheel_pythons import usual_python, wheels_of
 from envdoctor.logs.details.reading import Details, Readers, Values, python_version_in
 from envdoctor.probes.inventory.names import normalized
 from envdoctor.text import first, operating_system
@@ -158,11 +158,9 @@ def _published(name: str, release: Version, log: str) -> Values:
     # A build from source shows that some other package has pinned an old release, which the log does not name.
     if not pythons or python in pythons or not (release or python or "from versions" in log):
         return {}
-    # The newest Python is the likeliest to lack some other package's wheel.
-    best = max([each for each in pythons if each <= (3, 12)] or pythons[:1])
     values = {
         "pythons": " to ".join(dict.fromkeys(map(dotted, (pythons[0], pythons[-1])))),
-        "best_python": dotted(best),
+        "best_python": dotted(usual_python(pythons)),
     }
     if release and python in wheels.releases:
         oldest, newest = wheels.releases[python]
