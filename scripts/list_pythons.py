@@ -15,11 +15,13 @@ from functools import partial
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 from wheels import Wheel, wheels_of
 
 from envdoctor.catalog.tables import DATA, read_table
 
 MINORS = range(6, 15)
+_LONGEST_STEP = 4  # From one release that fits to the next.
 _SYSTEMS = {"Linux": "linux", "Windows": "win", "macOS": "macosx"}
 
 
@@ -44,9 +46,17 @@ def row_of(index: str, distribution: str) -> list[str]:
     wheels = [wheel for wheel in wheels if not compiled or wheel.version >= compiled[0]]
     platforms = " ".join(tag.platform for wheel in wheels for tag in wheel.tags)
     systems = [name for name, sign in _SYSTEMS.items() if sign in platforms or "any" in platforms.split()]
-    releases = ([wheel.version for wheel in wheels if is_for(wheel, minor)] for minor in MINORS)
-    spans = (f"{each[0].base_version}-{each[-1].base_version}" if each else "" for each in releases)
-    return [distribution, " ".join(systems), *spans, "INDEX"]
+    releases = [{wheel.version for wheel in wheels if is_for(wheel, minor)} for minor in MINORS]
+    every = sorted(set().union(*releases))
+    return [distribution, " ".join(systems), *(span_of(each, every) for each in releases), "INDEX"]
+
+
+def span_of(fitting: set[Version], every: list[Version]) -> str:
+    """It leaves out early releases that stand apart, as when an old series gains wheels that later ones lack."""
+    places = [at for at, version in enumerate(every) if version in fitting]
+    pairs = zip(places[: len(places) // 2], places[1:])
+    start = max((at for before, at in pairs if at - before > _LONGEST_STEP), default=min(places, default=0))
+    return f"{every[start].base_version}-{every[places[-1]].base_version}" if places else ""
 
 
 def main(index: str, *more: str) -> None:

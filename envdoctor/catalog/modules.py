@@ -89,6 +89,23 @@ def is_known_module(top: str) -> bool:
     return top in MODULE_OWNERS or distribution_of_module(top) in names
 
 
+def module_that_defines(name: str) -> str:
+    """The known module that code usually takes an undefined name from: that module itself, or one that has it."""
+    from envdoctor.catalog.api_history import changes_of
+
+    if is_known_module(name):
+        return name
+    is_telling = len(name) > 8
+    tops = (
+        {each.owner for each in changes_of(name) if re.fullmatch(r"[a-z]\w*", each.owner)}
+        if is_telling
+        else set()
+    )
+    # Other packages pass on the names of these.
+    tops = tops & MODULE_OWNERS.keys() or tops
+    return tops.pop() if len(tops) == 1 else ""
+
+
 def extension_among(names: Iterable[str]) -> str:
     """The distribution of the first of these modules or distributions that is a known extension of torch."""
     rows = filter(None, map(module_row, names))

@@ -38,7 +38,7 @@ _ERROR_LINE = re.compile(
 _RESTART = re.compile(r"(?i)DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|will restart worker group")
 _OF_THE_ENDING = re.compile(r"(?i)slurmstepd|srun:|kill|terminat|signal")
 # These break a package even if it only warns, so they explain a log that stops after them.
-_BREAK_LATER = ("loader.undefined-symbol", "arch.no-kernel-image")
+_BREAK_LATER = ("loader.undefined-symbol", "loader.static-tls", "arch.no-kernel-image", "toolkit.not-found")
 _LEAST_LINES_OF_AN_ATTEMPT, _LAST_LINES = 2, 20
 
 
@@ -167,11 +167,14 @@ def _without_a_traceback(hits: list[Hit], lines: Lines) -> list[Hit]:
     last = lines[-_LAST_LINES // 2 :]
     at_work = [number for number, line in last if _PROGRESS.search(line) or _FINISHED.search(line)]
     end = max(at_work, default=last[0][0] - 1) if last else 0
+    ends_in_an_error = last_error(lines, hits) is not None and all(hit.role > Role.SYMPTOM for hit in hits)
     weighed = []
     for hit in hits:
         if hit.line_number < progress and hit.fault == "gpu.out-of-memory":
             hit = hit._replace(role=Role.HINT)
-        elif hit.is_warning and (has_died or (hit.fault in _BREAK_LATER and hit.line_number > end)):
+        elif hit.is_warning and (
+            has_died or (hit.line_number > end and (ends_in_an_error or hit.fault in _BREAK_LATER))
+        ):
             hit = hit._replace(role=Role.SYMPTOM)
         weighed.append(hit)
     return weighed

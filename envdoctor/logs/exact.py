@@ -12,7 +12,7 @@ from envdoctor.findings import OFFER, Finding, Fix
 from envdoctor.logs.details import read_details
 from envdoctor.logs.details.values import LogValues
 from envdoctor.logs.explanation import Explanation
-from envdoctor.logs.installable import for_python
+from envdoctor.logs.fitting import fitted
 from envdoctor.logs.involved import packages_involved
 from envdoctor.logs.tracebacks import Failure
 from envdoctor.phrases import listed
@@ -58,7 +58,8 @@ def _exact(found: Finding, lines: str, log: str, fatal: Failure | None, mismatch
         lines, log, packages, failing, {**details.values, **(mismatch.values if mismatch else {})}
     )
     cured = mismatch.fault if mismatch and found.id in _OF_AN_IMPORT else found.id
-    cures = for_python(parse_version(values.python_version()), cures_for(cured, lines, log, values.look_up))
+    cures = cures_for(cured, lines, log, values.look_up)
+    cures = fitted(cures, parse_version(values.python_version()), values.platform())
     # A cure for the log's system replaces the general advice, but not the offers of a proof.
     is_cured = fixes_for(operating_system(log), cures)
     general = [each for each in found.fixes if not is_cured or (each.command or "").startswith("envdoctor")]

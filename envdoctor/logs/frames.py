@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import re
 
-from envdoctor.catalog.modules import distribution_of_module, extension_among, is_known_module
+from envdoctor.catalog.modules import (
+    distribution_of_module,
+    extension_among,
+    is_known_module,
+    module_that_defines,
+)
 from envdoctor.catalog.signatures import Role
 from envdoctor.logs.hits import Hit
 from envdoctor.logs.tracebacks import Failure, Frame
@@ -25,6 +30,7 @@ _PLACES = (
         Role.SYMPTOM,
     ),
     ("AttributeError", r"torch\.version\.cuda\b.*$", "python.cpu-only-build", Role.CAUSE),
+    ("TypeError", r"(?:/bin/nvcc|\bCUDA_HOME|\bCUDA_PATH)\b.*$", "toolkit.not-found", Role.CAUSE),
     ("IndexError", r" make_llir ", "gpu.missing-feature", Role.CAUSE),
     ("IndexError", r" _get_cuda_arch_flags ", "driver.no-device", Role.CAUSE),
     ("TypeError", r"gradio_client[/\\]+utils\.py get_type ", "python.package-conflict", Role.CAUSE),
@@ -93,12 +99,19 @@ def last_resort(fatal: Failure) -> Hit | None:
         return Hit("loader.missing-library", Role.SYMPTOM, fatal.line_number, fatal.line)
     if fatal.kind and _fails_to_import(fatal):
         return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
-    if fatal.kind == "NameError" and re.search(r"name '\w+_(?:cuda|ext|kernels?)' is", fatal.message):
-        return Hit("python.missing-package", Role.SYMPTOM, fatal.line_number, fatal.line)
-    # A released package defines its names. One that it takes from another package is missing when they don't fit.
-    if fatal.kind == "NameError" and fatal.frames and fatal.frames[-1].package:
-        return Hit("python.api-mismatch", Role.SYMPTOM, fatal.line_number, fatal.line)
-    return None
+    fault = _behind_an_undefined_name(fatal) if fatal.kind == "NameError" else ""
+    return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line) if fault else None
+
+
+def _behind_an_undefined_name(fatal: Failure) -> str:
+    """A released package defines its names, unless it has imported one from another package in a try block."""
+    name = first(fatal.message, r"name '(\w+)' is")
+    package = fatal.frames[-1].package if fatal.frames else ""
+    if re.search(r"_(?:cuda|ext|kernels?)(?:_\d+)?$", name):
+        return "python.missing-package"
+    if not package:
+        return ""
+    return "python.api-mismatch" if module_that_defines(name) in ("", package) else "python.missing-package"
 
 
 def _fails_to_import(failure: Failure) -> bool:

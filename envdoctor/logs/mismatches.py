@@ -242,9 +242,16 @@ def _change_of_member(missing: _Missing, installed: Sequence[str], caller: Frame
     if exact:
         return exact[0]
     # The class may be a subclass. Then only a name that no program would think of by itself tells the library.
-    is_telling = "_" in name.strip("_") and len(name) > 8
-    inherited = [each for each in changes if each.distribution in _BASES and len(name) > 13]
-    return _agreed(passed or inherited) if is_telling else None
+    longest = max(name, missing.function.strip("_"), key=len)
+    if "_" not in longest.strip("_") or len(longest) <= 8:
+        return None
+    alike = [each for each in changes if len(_words(each.owner) & _words(missing.owner)) > 1]
+    inherited = [each for each in changes if each.distribution in _BASES and len(longest) > 13]
+    return _agreed(passed or alike or inherited)
+
+
+def _words(class_name: str) -> set[str]:
+    return set(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", class_name))
 
 
 def _agreed(changes: Sequence[ApiChange]) -> ApiChange | None:
@@ -272,7 +279,7 @@ def _owner_of_module(module: str, message: str, caller: Frame) -> str:
     )
     # Python names a part of a package only if it has found the package.
     if "import name" not in message and "partially" not in message and not is_project_module(top):
-        is_a_library = "No module" in message or not caller.path or "." in module
+        is_a_library = "No module" in message or not caller.path
         is_elsewhere = is_a_library and top not in (*re.split(r"[/\\]", caller.path), *_NAMESPACES)
     return distribution_of_module(module) if is_installed or is_elsewhere or is_known_module(top) else ""
 

@@ -37,6 +37,7 @@ def test_every_value_of_a_cure_has_a_source(pytestconfig):
         used = {
             name for fix in cure.fixes for name in re.findall(r"{(\w+)}", f"{fix.description} {fix.command}")
         }
+        used |= {name for name, _ in cure.given}
         unknown = [name for name in used - groups if not hasattr(LogValues, name)]
         assert [name for name in unknown if not re.search(rf'"{name}"|\b{name}=', readers)] == []
 
@@ -252,7 +253,9 @@ def test_a_message_above_its_frames_is_their_exception():
 def test_every_incident_gives_its_own_fix_or_an_earlier_incidents():
     said = {cure.fixes[0].description for cure in incidents()}
     plain = [
-        cure for cure in incidents() if not (cure.when or cure.log) and "{" not in cure.fixes[0].description
+        cure
+        for cure in incidents()
+        if not (cure.when or cure.log or cure.given) and "{" not in cure.fixes[0].description
     ]
     logs = [f"RuntimeError: {each.replace('*', 'x').rstrip('$')}" for cure in plain for each in cure.messages]
     assert len(logs) > 300
@@ -433,3 +436,87 @@ def test_like_messages_get_the_cure_of_their_own_circumstances(log, said):
 def test_a_cure_that_needs_another_python_says_which(python, error, needed):
     fix = first_fix(traceback(error, f"/opt/venv/lib/python{python}/site-packages/tool/a.py"))
     assert re.findall(r"environment with Python (3\.\d+)", fix) == ([needed] if needed else [])
+
+
+@pytest.mark.parametrize(
+    ("log", "said", "unsaid"),
+    [
+        ("me@jetson:~$ run\nOSError: libcufft.so.10: cannot open shared object file", "JetPack", "pip"),
+        ("me@jetson:~$ run\nAssertionError: Torch not compiled with CUDA enabled", "JetPack", "pip"),
+        ("in /app/integrations/a.py\nAssertionError: Torch not compiled with CUDA enabled", "pip", "JetPack"),
+        (
+            "/mnt/c/app$ nvidia-smi\nNVIDIA-SMI couldn't communicate with the NVIDIA driver",
+            "wsl --update",
+            "dkms",
+        ),
+        ("~/app$ nvidia-smi\nNVIDIA-SMI couldn't communicate with the NVIDIA driver", "dkms", "wsl"),
+        ("/mnt/c/app$ python a.py\nKilled", ".wslconfig", "mkswap"),
+        (
+            "E external/org_tensorflow/tensorflow/a.cc:1] failed to create cublas handle",
+            "XLA_PYTHON",
+            "TF_FORCE",
+        ),
+        ("E tensorflow/a.cc:1] failed to create cublas handle", "TF_FORCE", "XLA_PYTHON"),
+        (
+            "I tensorflow/a.cc:1] oneDNN is on\n"
+            + traceback("CUBLAS_STATUS_NOT_INITIALIZED", f"{SITE}/torch/a.py"),
+            "batch",
+            "TF_FORCE",
+        ),
+    ],
+)
+def test_a_cure_fits_the_machine_and_the_framework_that_failed(log, said, unsaid):
+    assert said in first_fix(log)
+    assert unsaid not in first_fix(log)
+
+
+def test_a_torch_for_a_new_gpu_has_a_wheel_for_the_python():
+    warning = (
+        "GeForce RTX 3080 with CUDA capability sm_86 is not compatible with the current PyTorch installation."
+    )
+    assert "torch==2.4.1 " in first_fix(
+        f"/opt/lib/python3.8/site-packages/torch/a.py:1: UserWarning:\n{warning}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "path", "requirement"),
+    [
+        ("NameError: name 'PeftModel' is not defined", f"{SITE}/trl/a.py", "peft"),
+        ("NameError: name 'wandb' is not defined", f"{SITE}/trl/a.py", "wandb"),
+        ("ImportError: Please install mmengine to run this.", "/app/a.py", "mmengine"),
+        (
+            "TypeError: MyDPODataCollator.__init__() got an unexpected keyword argument 'max_prompt_length'",
+            "/app/a.py",
+            "trl>=0.5,<0.7.5",
+        ),
+    ],
+)
+def test_a_name_tells_its_package(error, path, requirement):
+    assert shlex.split(explain_text(traceback(error, path)).cause.fixes[0].command)[-1] == requirement
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Fatal Python error: Segmentation fault\n\nCurrent thread 0x7f (most recent call first):\n"
+        f'  File "<frozen importlib._bootstrap>", line 1 in _load\n  File "{SITE}/cv2/a.py", line 1 in load',
+        f"Program received signal SIGSEGV, Segmentation fault.\n#0  0x7f in resize () from {SITE}/cv2/cv2.abi3.so",
+        ">>> import cv2\nSegmentation fault (core dumped)",
+    ],
+)
+def test_a_crash_names_the_package_that_it_was_in(log):
+    assert explain_text(log).cause.summary == "Native code crashed in opencv-python-headless"
+
+
+def test_no_package_is_installed_for_a_module_of_the_program():
+    assert (
+        explain_text(traceback("AttributeError: module 'encoder.model' has no attribute 'load'")).cause
+        is None
+    )
+
+
+def test_a_warning_explains_the_error_that_follows_it():
+    warning = "[W] GPU error during tuning: an illegal memory access was encountered\n"
+    assert explain_text(warning + "[E] The build has stopped").cause.id == "gpu.memory-fault"
+    assert explain_text(warning + "step 2, loss 0.5\n[E] The build has stopped").cause is None

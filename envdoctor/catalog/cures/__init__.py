@@ -5,6 +5,7 @@
     when = PATTERN      Optional. The fault's own lines must match it.
     log = PATTERN       Optional. The log must match it.
     unless = PATTERN    Optional. The log must not match it.
+    NAME = PATTERN      Optional. The whole of that value must match it, as in `platform = Jetson|WSL`.
     say = TEXT          A fix. Several are alternatives, with the likeliest first.
     run = COMMAND       Optional. The command of the fix above it.
 
@@ -42,6 +43,7 @@ class Cure(NamedTuple):
     when: str = ""
     log: str = ""
     unless: str = ""
+    given: tuple[tuple[str, str], ...] = ()  # Names of values, each with its pattern.
 
 
 @lru_cache(maxsize=None)
@@ -65,6 +67,8 @@ def cures_for(fault: str, lines: str, log: str, lookup: Lookup) -> tuple[Fix, ..
         own = re.search(cure.when, lines, re.MULTILINE)
         anywhere = own and re.search(cure.log, log, re.MULTILINE)
         if not own or not anywhere or (cure.unless and re.search(cure.unless, log, re.MULTILINE)):
+            continue
+        if not all(re.fullmatch(pattern, "".join(lookup(name))) for name, pattern in cure.given):
             continue
         groups = {**anywhere.groupdict(), **own.groupdict()}
         fixes = list(_filled(cure.fixes, groups, lookup))
@@ -110,4 +114,6 @@ def _parse(heading: str, *lines: str) -> Cure:
             messages.append(value)
         else:
             patterns[key] = value
-    return Cure(tuple(heading.strip("[]").split()), tuple(fixes), tuple(messages), **patterns)
+    when, log, unless = (patterns.pop(key, "") for key in ("when", "log", "unless"))
+    faults = tuple(heading.strip("[]").split())
+    return Cure(faults, tuple(fixes), tuple(messages), when, log, unless, tuple(patterns.items()))

@@ -11,6 +11,7 @@ from envdoctor.catalog.modules import (
     is_known_module,
     is_project_module,
     module_row,
+    module_that_defines,
 )
 from envdoctor.catalog.wheel_pythons import usual_python, wheels_of
 from envdoctor.logs.details.reading import Details, Readers, Values, python_version_in
@@ -27,19 +28,22 @@ _NAME = r"[A-Za-z][\w.-]*\w"
 def _missing_package(lines: str, log: str) -> Details:
     module = first(
         lines,
-        r"No module named '?([\w.]*\w)",
+        r"No module named \W{0,2}([\w.]*\w)",
         r"The '([\w.-]+)[^']*' distribution was not found",
         r"(?:metadata was found for|PackageNotFoundError:) '?(?!No )([\w.-]*\w)",
         r"requires the (\w+) library",
-        r"name '_?(flash|\w+)\w*' is not defined",
         r"Error: ([a-z][\w-]+) is not installed",
         r"requires \W?([A-Za-z][\w-]+)\W? to be installed",
         r"Module \W?([A-Za-z]\w+)\W? (?:is )?not (?:found|installed)",
     )
+    undefined = first(lines, r"name '_?(flash_attn|\w+)\w*' is not defined")
+    module = module or (undefined and module_that_defines(undefined)) or undefined
+    if not module:
+        asked = first(lines, r"(?i)\binstall (?:the )?\W?([a-z][\w-]+)")
+        module = asked * is_known_module(asked)
     if not module:
         program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b")
         return Details(values={"program": _PROGRAMS.get(program, "")})
-    module = {"flash": "flash_attn"}.get(module, module)
     top, name = module.partition(".")[0], distribution_of_module(module)
     values = {"module": module, "python": _interpreter(log), **_extension(module)}
     version = first(log, rf"(?im)^{re.escape(name)}(?:==| {{2,}})(\d[\d.]*\d)\s*$")

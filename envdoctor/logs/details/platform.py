@@ -8,6 +8,7 @@ from functools import partial
 from envdoctor.catalog import tables
 from envdoctor.catalog.architectures import first_toolkit_for, generation
 from envdoctor.catalog.drivers import minimum_driver, native_branch
+from envdoctor.catalog.modules import distribution_of_module, is_known_module
 from envdoctor.logs.details.reading import Details, Readers, Values, sm_in
 from envdoctor.phrases import memory
 from envdoctor.text import first
@@ -101,6 +102,21 @@ def _missing_tool(lines: str, log: str) -> Details:
     return Details()
 
 
+def _crash(lines: str, log: str) -> Details:
+    """The package in the innermost frame of faulthandler or of a debugger, or in a last line that imports one."""
+    module = first(
+        log,
+        r"Current thread .*\n(?:.*File .*\n){0,12}?.*File \S*-packages[/\\]+(\w+)",
+        r"(?m)^\W*(?:frame )?#? ?\d+\W.* (?:from|in|at) \S*-packages/(\w+)",
+    )
+    imported = first(log, r"\b(?:import|from) (\w+).*\n(?:.*\n)?.*(?:Segmentation|Aborted|core dumped)")
+    module = module or imported
+    if not is_known_module(module):
+        return Details()
+    name = distribution_of_module(module)
+    return Details(f"Native code crashed in {name}", values={"crashed": name})
+
+
 def _gpu_memory(lines: str, log: str) -> Details:
     size = first(lines, r"(?i)(?:to allocate|allocating) (\d[\d.,]* ?(?:[KMG]i?B|bytes))")
     count = first(lines, r"buffer of size (\d{7,15})\b", r"\((\d{7,15}) bytes\)")
@@ -137,6 +153,7 @@ READERS: Readers = {
     "driver.ptx-too-new": _new_ptx,
     "driver.too-old": _old_driver,
     "gpu.out-of-memory": _gpu_memory,
+    "host.native-crash": _crash,
     "toolkit.not-found": _missing_tool,
     "toolkit.version-mismatch": _toolkit_versions,
 }

@@ -9,6 +9,7 @@ from envdoctor.catalog.architectures import coverage, generation
 from envdoctor.catalog.libraries import TORCH_INDEXES
 from envdoctor.catalog.releases.builds import Build
 from envdoctor.logs.details.reading import Values, python_version_in, sm_in
+from envdoctor.logs.details.setting import framework_in, platform_in
 from envdoctor.text import first, operating_system
 from envdoctor.versions import parse_version
 
@@ -52,16 +53,6 @@ _WAYS_TO_GET_A_GPU = (
         "--gpus all in Docker, runtimeClassName: nvidia in Kubernetes, --nv in Apptainer, --gres=gpu:1 in Slurm, "
         "or a GPU runtime in Colab",
     ),
-)
-_WAYS_TO_USE_THE_CPU = (
-    (r"ctranslate|CUDA failed with error", 'pass device="cpu" and compute_type="int8"'),
-    (r"onnxruntime", 'pass providers=["CPUExecutionProvider"], or choose the cpu provider in the program'),
-    (r"ggml|llama\.cpp", "use the program's CPU build, or pass -ngl 0"),
-    (r"paddle", "install paddlepaddle in place of paddlepaddle-gpu, and pass use_gpu=False"),
-    (r"openmm", "choose OpenMM's CPU platform"),
-    (r"\bjax", "set JAX_PLATFORMS=cpu"),
-    (r"torch", 'set the device to "cpu", and remove the .cuda() calls'),
-    ("", 'set the program\'s device to "cpu", or use its CPU build'),
 )
 
 
@@ -149,13 +140,23 @@ class LogValues(NamedTuple):
         return [*(row.settings if row else ()), *self.pip(), *options, *source]
 
     def getting_a_gpu(self) -> str:
-        return self._first_that_fits(_WAYS_TO_GET_A_GPU)
+        return next(way for sign, way in _WAYS_TO_GET_A_GPU if re.search(sign, self.log, re.IGNORECASE))
+
+    def platform(self) -> str:
+        return platform_in(self.log)
+
+    def framework(self) -> str:
+        return framework_in(self.lines, self.log).name
 
     def using_the_cpu(self) -> str:
-        return self._first_that_fits(_WAYS_TO_USE_THE_CPU)
+        return framework_in(self.lines, self.log).using_the_cpu
 
-    def _first_that_fits(self, ways: Iterable[tuple[str, str]]) -> str:
-        return next(way for sign, way in ways if re.search(sign, self.log, re.IGNORECASE))
+    def gpu_build(self) -> Sequence[str]:
+        """The arguments that install the framework for the GPU."""
+        framework = framework_in(self.lines, self.log)
+        if framework.name == "torch":
+            return ["--force-reinstall", *self.torch_build()]
+        return framework.gpu_build and ["--upgrade", framework.gpu_build]
 
     def sm(self) -> str:
         from envdoctor.catalog.gpus import gpu_in_prose
@@ -197,10 +198,13 @@ class LogValues(NamedTuple):
         return self._best(native or (each for each in _torches() if each.cuda[:1] == cuda[:1]))
 
     def _best(self, builds: Iterable[Build]) -> Sequence[str]:
-        """The newest, in CUDA 12 if there is one, which the most drivers run."""
-        best = max(
-            builds, key=lambda each: (each.cuda[0] == 12, each.release, [-n for n in each.cuda]), default=None
-        )
+        """The newest for the log's Python, in CUDA 12 if there is one, which the most drivers run."""
+        python = parse_version(self.python_version())
+
+        def merit(build: Build) -> tuple[object, ...]:
+            return build.python.holds(python), build.cuda[0] == 12, build.release, [-n for n in build.cuda]
+
+        best = max(builds, key=merit, default=None)
         if not best:
             return ""
         index = f"{TORCH_INDEXES}cu{''.join(map(str, best.cuda))}"
