@@ -17,7 +17,6 @@ from envdoctor.logs.involved import packages_involved
 from envdoctor.logs.tracebacks import Failure
 from envdoctor.phrases import listed
 from envdoctor.text import operating_system
-from envdoctor.versions import parse_version
 
 if TYPE_CHECKING:
     from envdoctor.logs.mismatches import Mismatch
@@ -52,14 +51,16 @@ def _exact(found: Finding, lines: str, log: str, fatal: Failure | None, mismatch
     if mismatch and mismatch.failure.line[:100] in lines and (mismatch.change or found.id == mismatch.fault):
         summary, failing, packages = mismatch.summary, mismatch.user, mismatch.packages or packages
     else:
-        summary = details.summary or ": ".join(filter(None, [fault.title, listed(packages)]))
+        named = (
+            "" if found.id == "python.missing-package" else listed(packages)
+        )  # The one that asked is there.
+        summary = details.summary or ": ".join(filter(None, [fault.title, named]))
         mismatch = None
     values = LogValues(
         lines, log, packages, failing, {**details.values, **(mismatch.values if mismatch else {})}
     )
     cured = mismatch.fault if mismatch and found.id in _OF_AN_IMPORT else found.id
-    cures = cures_for(cured, lines, log, values.look_up)
-    cures = fitted(cures, parse_version(values.python_version()), values.platform())
+    cures = fitted(cures_for(cured, lines, log, values.look_up), values)
     # A cure for the log's system replaces the general advice, but not the offers of a proof.
     is_cured = fixes_for(operating_system(log), cures)
     general = [each for each in found.fixes if not is_cured or (each.command or "").startswith("envdoctor")]

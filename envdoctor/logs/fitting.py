@@ -1,16 +1,24 @@
-"""Fits a log's cures to its Python and its kind of machine."""
+"""Fits a log's cures to its Python and its machine, and completes what they install."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import replace
 from typing import Sequence
 
+from envdoctor.catalog import tables
+from envdoctor.catalog.libraries import TORCH_INDEXES
 from envdoctor.catalog.wheel_pythons import usual_python, wheels_of
 from envdoctor.findings import Fix
-from envdoctor.versions import Version, dotted
+from envdoctor.logs.details.packages import source_of
+from envdoctor.logs.details.values import LogValues, tag_of
+from envdoctor.requirement import name_in
+from envdoctor.text import first
+from envdoctor.versions import Version, dotted, parse_version
 
 _REQUIREMENT = r"(?<=[ '])([a-z][a-z\d-]*)(?:\[[\w,-]+\])?([<>=!~]=?\d[\w<>=!~.,*]*)"
+_UNISOLATED = "--no-build-isolation"  # An extension's build imports the installed torch.
 # A platform, a pattern for the commands that can't work on it, and what does their job there.
 _REPLACEMENTS = (
     (
@@ -40,8 +48,41 @@ _REPLACEMENTS = (
 )
 
 
-def fitted(cures: Sequence[Fix], python: Version, platform: str) -> tuple[Fix, ...]:
-    return tuple(dict.fromkeys(_for_python(python, _for_platform(platform, each)) for each in cures))
+def fitted(cures: Sequence[Fix], values: LogValues) -> tuple[Fix, ...]:
+    python, platform = parse_version(values.python_version()), values.platform()
+    possible = (_for_python(python, _for_platform(platform, each)) for each in cures)
+    return tuple(dict.fromkeys(_completed(each, values) for each in possible))
+
+
+def _completed(cure: Fix, values: LogValues) -> Fix:
+    """The cure, whose command installs each package from where it is published, and with those that must match it."""
+    start, install, rest = (cure.command or "").rpartition(" pip install ")
+    if not install or re.search("&&|-url|--no-deps", rest):
+        return cure
+    words = shlex.split(rest)
+    specifiers = {name_in(each): first(each, r"([<>=!~].*)") for each in words}
+    words = [source_of(each) or each for each in words]
+    extensions = {source_of(row.distribution) for row in tables.modules() if row.kind and row.repository}
+    if extensions.intersection(words) and _UNISOLATED not in words:
+        words.insert(0, _UNISOLATED)
+    more = []
+    if specifiers.get("jax"):
+        more.append(f"jaxlib{specifiers['jax']}")
+    if re.search(r"<3(?:\.0)?$", specifiers.get("keras", "")) and values.framework() == "TensorFlow":
+        more.append("tensorflow<2.16")
+    if "torch" in specifiers:
+        more += values.beside_torch()
+    words += [each for each in more if name_in(each) not in specifiers]
+    # PyPI's torch for Windows has no CUDA.
+    build = (
+        "torch" in specifiers and values.platform() == "Windows" and values.usual_torch(specifiers["torch"])
+    )
+    if build:
+        words = [
+            f"torch=={build.version}+{tag_of(build)}" if name_in(each) == "torch" else each for each in words
+        ]
+        words += ["--extra-index-url", TORCH_INDEXES + tag_of(build)]
+    return replace(cure, command=start + install + shlex.join(words))
 
 
 def _for_platform(platform: str, cure: Fix) -> Fix:

@@ -31,6 +31,11 @@ _PLACES = (
     ),
     ("AttributeError", r"torch\.version\.cuda\b.*$", "python.cpu-only-build", Role.CAUSE),
     ("TypeError", r"(?:/bin/nvcc|\bCUDA_HOME|\bCUDA_PATH)\b.*$", "toolkit.not-found", Role.CAUSE),
+    ("TypeError", r"ALL_PARALLEL_STYLES.*$", "python.package-conflict", Role.CAUSE),
+    ("KeyError", r"rope_scaling\[.*$", "model.checkpoint-format", Role.CAUSE),
+    ("AttributeError", r"mmcv[/\\]+parallel.*\n.* _get_stream ", "python.api-mismatch", Role.CAUSE),
+    ("AttributeError", r"\.__(?:config|fields)__.*\n.*pydantic", "python.api-mismatch", Role.CAUSE),
+    ("ValueError", r"=.*\benvs?\.(?:step|reset)\(.*$", "python.api-mismatch", Role.CAUSE),
     ("IndexError", r" make_llir ", "gpu.missing-feature", Role.CAUSE),
     ("IndexError", r" _get_cuda_arch_flags ", "driver.no-device", Role.CAUSE),
     ("TypeError", r"gradio_client[/\\]+utils\.py get_type ", "python.package-conflict", Role.CAUSE),
@@ -99,8 +104,20 @@ def last_resort(fatal: Failure) -> Hit | None:
         return Hit("loader.missing-library", Role.SYMPTOM, fatal.line_number, fatal.line)
     if fatal.kind and _fails_to_import(fatal):
         return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
+    if _lacks_a_program(fatal):
+        is_a_build = any(re.search("build_ext|cpp_extension", each.path) for each in fatal.frames)
+        fault = "toolkit.not-found" if is_a_build else "python.missing-package"
+        return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line)
     fault = _behind_an_undefined_name(fatal) if fatal.kind == "NameError" else ""
     return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line) if fault else None
+
+
+def _lacks_a_program(fatal: Failure) -> bool:
+    """Whether it could not start one. Windows does not say which."""
+    source = fatal.frames[-1].source if fatal.frames else ""
+    starts_one = re.search(r"\b(?:subprocess\.|Popen\(|check_(?:call|output)\(|run\(cmd)", source)
+    is_unfound = re.search(r"WinError 2\]|directory: '[\w+-]+'", fatal.message)
+    return bool(fatal.kind == "FileNotFoundError" and starts_one and is_unfound)
 
 
 def _behind_an_undefined_name(fatal: Failure) -> str:

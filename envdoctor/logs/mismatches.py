@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Sequence
 
-from envdoctor.catalog.api_history import ApiChange, changes_of, uses_of
+from envdoctor.catalog.api_history import ApiChange, changes_of, surveyed, uses_of
 from envdoctor.catalog.modules import distribution_of_module, is_known_module, is_project_module
 from envdoctor.logs.details.packages import source_of
 from envdoctor.logs.details.reading import Values
@@ -21,6 +21,7 @@ _MISSING_NAME = (
     r"module '?(?P<module>[\w.]+)'? has no attribute '?(?P<name>\w+)",
     r"No module named '?(?P<module>[\w.]+)\.(?P<name>\w+)",
     r"'(?:\w+\.)*(?P<owner>\w+)' (?:object )?has no attribute '(?P<name>\w+)'",
+    r"^(?P<owner>[A-Z]\w+) has no attribute (?P<name>\w+)",
     _CALL + r"got (?:an unexpected keyword|multiple values for) argument '(?P<name>\w+)'",
     _CALL + r"missing \d+ required [\w-]+ arguments?: '(?P<needed>\w+)'",
     _CALL + r"takes .*positional argument",
@@ -42,6 +43,7 @@ _OF_PYTHON = (
 _NAMESPACES = ("google", "nvidia", "azure", "ruamel", "backports", "optimum", "pyannote", "llama_index")
 # Programs derive their own classes from the classes of these.
 _BASES = ("transformers", "diffusers", "torch", "keras", "pytorch-lightning")
+_A_MODELS_CODE = "transformers_modules"  # It is written for one release.
 _ALIASES = {"np": "numpy", "tf": "tensorflow", "tensorflow_core": "tensorflow", "pd": "pandas"}
 
 
@@ -175,7 +177,11 @@ def _mismatch(failure: Failure) -> Mismatch | None:
         return None
     user = next((each for each in installed if each != provider), "") if caller.package else ""
     is_internal = "._" in missing.module  # No program would name it.
-    is_its_own_word = not (user or change or provider == "python" or is_internal) and "import" not in found[0]
+    is_its_own_word = not (
+        user or change or provider == "python" or is_internal or _A_MODELS_CODE in caller.path
+    )
+    # The history would have a name that some release has.
+    is_its_own_word &= "import" not in found[0] or provider in surveyed()
     if "Did you mean" in failure.message and is_its_own_word:
         return None  # It is a typo.
     name = missing.name or missing.needed or missing.function
@@ -286,7 +292,7 @@ def _owner_of_module(module: str, message: str, caller: Frame) -> str:
 
 def _owner_in_source(missing: _Missing, caller: Frame) -> str:
     """The distribution that a line such as `onnx.TensorProto.NAME` or `librosa.filters.mel(` takes the name from."""
-    if "transformers_modules" in caller.path:  # A model's own code, which was written for one release.
+    if _A_MODELS_CODE in caller.path:
         return "transformers"
     if missing.function:
         called = first(caller.source, rf"(?<![\w.])([a-z]\w*)(?:\.\w+)*\.{missing.function}\(")

@@ -16,7 +16,7 @@ from envdoctor.logs.wording import diagnose
 _ABORT = r"(?i)abo?rt|(?:signal |-)6\b|\b134\b"
 # An IndexError may be gpus[0], and a ValueError may be about the device that is missing.
 _PROGRAMMING_ERROR = (
-    r"(?:Key|Name|Syntax|Type|ZeroDivision|FileNotFound|UnboundLocal|Decode)Error"
+    r"(?:Key|Syntax|Type|ZeroDivision|FileNotFound|UnboundLocal|Decode)Error|NameError(?!.*(?:cuda|_C\b|_ext))"
     r"|(?:Value|Attribute)Error: (?!.*(?i:gpu|cuda|cudnn|device|nccl|NoneType))"
 )
 
@@ -112,7 +112,8 @@ def _follows_from(own_bug: Hit, hit: Hit) -> bool:
         return True
     if _is_a_bare_kill(hit):  # Launchers kill the workers that are left.
         return True
-    return hit.fault == "gpu.memory-fault" and hit.line_number >= own_bug.line_number
+    is_vague = hit.fault == "gpu.memory-fault" or hit.role == Role.SYMPTOM
+    return is_vague and hit.line_number >= own_bug.line_number
 
 
 def _unexplained_failure(hits: list[Hit]) -> Hit | None:

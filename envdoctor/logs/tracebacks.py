@@ -148,10 +148,12 @@ def caught_failure(lines: Lines) -> Failure | None:
 
 def _caught(lines: Lines, above_frames: bool = False) -> tuple[str, str, int, str] | None:
     """A program did not go on after a message, whatever that says, if a traceback follows at once."""
-    for number, whole in reversed(lines[-_LAST_LINES:]):
+    last = lines[-_LAST_LINES:]
+    for (_, above), (number, whole) in reversed(list(zip([(0, ""), *last], last))):
         line = whole[:_LONGEST_LINE].replace("\\'", "'")
         found = _WITHOUT_A_KIND.search(line)
-        is_fatal = not re.search(_GOES_ON, line) or (above_frames and number >= lines[-1][0] - 1)
+        goes_on = re.search(_GOES_ON, line) or re.match(r"(?i)warning.* to import", above)
+        is_fatal = not goes_on or (above_frames and number >= lines[-1][0] - 1)
         if found and is_fatal and not is_source(line, ""):
             kind = "ModuleNotFoundError" if found[0].startswith("No") else "ImportError"
             return kind, line[found.start() :], number, line

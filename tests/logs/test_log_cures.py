@@ -183,7 +183,7 @@ def test_a_package_that_lacks_a_part_is_installed(module, fault):
             "gcc-11",
         ),
         ("#error -- unsupported GNU version! gcc versions later than 12 are not supported!", "gcc-12"),
-        (traceback("ModuleNotFoundError: No module named 'tensorflow.contrib.slim'"), "tensorflow<2"),
+        (traceback("ModuleNotFoundError: No module named 'tensorflow.contrib.slim'"), "tensorflow==1.15"),
         (
             "<ipython-input-4-05> in <module>()\n----> 3 from flax import optim\n\n"
             "ImportError: cannot import name 'optim'",
@@ -225,7 +225,7 @@ def test_messages_that_name_their_cause(log, fault):
 )
 def test_the_user_of_a_name_has_a_release_that_does_without_it(error, user, requirement):
     fixes = explain_text(traceback(f"ImportError: {error}", f"{SITE}/{user}/a.py")).cause.fixes
-    assert shlex.split(fixes[1].command)[4:] == [requirement]
+    assert shlex.split(fixes[1].command)[-1] == requirement
     assert [each for each in fixes[2:] if user in each.description] == []
 
 
@@ -285,7 +285,7 @@ def test_a_windows_log_gets_general_advice_where_the_cure_is_for_linux():
 def test_an_undefined_symbol_gives_the_releases_of_torch_that_have_it(symbol, requirement):
     error = f"ImportError: {SITE}/pointops/_C.so: undefined symbol: {symbol}"
     cause = explain_text(traceback(error)).cause
-    assert shlex.split(cause.fixes[1].command)[4:] == [requirement]
+    assert shlex.split(cause.fixes[1].command)[4:] == [requirement, "torchvision"]
     assert f"was removed in torch {requirement.rpartition('<')[2]}" in " ".join(cause.evidence)
 
 
@@ -520,3 +520,74 @@ def test_a_warning_explains_the_error_that_follows_it():
     warning = "[W] GPU error during tuning: an illegal memory access was encountered\n"
     assert explain_text(warning + "[E] The build has stopped").cause.id == "gpu.memory-fault"
     assert explain_text(warning + "step 2, loss 0.5\n[E] The build has stopped").cause is None
+
+
+@pytest.mark.parametrize(
+    ("error", "path", "arguments"),
+    [
+        (
+            "AttributeError: module 'jax' has no attribute 'linear_util'",
+            "/app/a.py",
+            "jax<0.4.24 jaxlib<0.4.24",
+        ),
+        (
+            "ModuleNotFoundError: No module named 'keras.src.engine'",
+            "/app/a.py",
+            "keras>=2.13.1,<3.0 tensorflow<2.16",
+        ),
+        ("AttributeError: module 'torch' has no attribute 'compile'", "/app/a.py", "torch>=2.0 torchvision"),
+        (
+            "AttributeError: module 'torch' has no attribute 'compile'",
+            "C:\\app\\a.py",
+            "torch==2.11.0+cu128 torchvision --extra-index-url https://download.pytorch.org/whl/cu128",
+        ),
+    ],
+)
+def test_a_release_is_installed_with_those_that_must_match_it(error, path, arguments):
+    command = explain_text(traceback(error, path)).cause.fixes[0].command
+    assert shlex.split(command)[4:] == arguments.split()
+
+
+def test_a_package_that_is_not_on_the_index_is_never_installed_by_its_name():
+    log = traceback("ModuleNotFoundError: No module named 'torch._six'", f"{SITE}/apex/amp/a.py")
+    assert explain_text(log).cause.fixes[1].command.split()[4:] == [
+        "--no-build-isolation",
+        "--upgrade",
+        "git+https://github.com/NVIDIA/apex",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("log", "fault", "said"),
+    [
+        (
+            traceback(
+                "FileNotFoundError: [WinError 2] Not found", "C:\\app\\audio.py", "subprocess.run(words)"
+            ),
+            "python.missing-package",
+            "ffmpeg",
+        ),
+        (
+            traceback("FileNotFoundError: [Errno 2] No such file or directory: 'ninja'"),
+            "python.missing-package",
+            "ninja",
+        ),
+        (
+            "ld: warning: libgomp.so.1, needed by liba.so, not found (try using -rpath or -rpath-link)\n"
+            "ld: liba.so: undefined reference to `GOMP_parallel'",
+            "loader.missing-library",
+            "libgomp.so.1",
+        ),
+        ("torch 2.3.1+cpu\nRuntimeError: No CUDA GPUs are available", "python.cpu-only-build", "cu128"),
+    ],
+)
+def test_the_line_that_decides_is_not_the_last(log, fault, said):
+    assert explain_text(log).cause.id == fault
+    assert said in first_fix(log)
+
+
+def test_a_typo_in_an_import_is_no_mismatch():
+    error = (
+        "ImportError: cannot import name 'AutoTokeniser' from 'transformers'. Did you mean: 'AutoTokenizer'?"
+    )
+    assert explain_text(traceback(error)).cause is None

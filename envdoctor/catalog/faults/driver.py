@@ -141,6 +141,16 @@ FAULTS = (
             ("driver.hidden-devices",),
         ),
         Cause("The user may not open the device.", "It works as root.", ("driver.no-permission",)),
+        Cause(
+            "The framework is a CPU build.",
+            "nvidia-smi lists one, and torch.version.cuda is None.",
+            ("python.cpu-only-build",),
+        ),
+        Cause(
+            "The driver is too old for the build, or can't start.",
+            "nvidia-smi lists one, and an earlier warning has CUDA's error.",
+            ("driver.too-old", "driver.not-ready", "driver.forward-compat", "driver.version-mismatch"),
+        ),
         Cause("The job was given no GPU.", "nvidia-smi says: No devices were found.", ("driver.no-device",)),
         Fix("See whether the driver lists a GPU from where the job runs.", "nvidia-smi -L"),
         rank=260,

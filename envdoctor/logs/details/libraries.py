@@ -23,7 +23,9 @@ _PRODUCTS = {"libcudnn": "cuDNN", "libnvinfer": "TensorRT", "libnvonnxparser": "
 
 
 def _missing(lines: str, log: str) -> Details:
-    missing = re.findall(_LIBRARY + r"(?:: cannot open| => not found|\W* which is missing)", lines)
+    missing = re.findall(
+        _LIBRARY + r"(?:: cannot open| => not found|, needed by|\W* which is missing)", lines
+    )
     names = list(dict.fromkeys(missing or re.findall(_LIBRARY, lines)[:1]))
     if not names:
         return Details()

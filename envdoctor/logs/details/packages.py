@@ -20,8 +20,8 @@ from envdoctor.text import first, operating_system
 from envdoctor.versions import Version, dotted, parse_version
 
 # With the Debian package of each.
-_PROGRAMS = {"ffprobe": "ffmpeg", "espeak": "espeak-ng", "tesseract": "tesseract-ocr"}
-_PROGRAMS.update((name, name) for name in ("ffmpeg", "sox", "git-lfs"))
+_PROGRAMS = {"ffprobe": "ffmpeg", "espeak": "espeak-ng", "tesseract": "tesseract-ocr", "ninja": "ninja-build"}
+_PROGRAMS.update((name, name) for name in ("ffmpeg", "sox", "git-lfs", "git", "cmake", "wget", "unzip"))
 _NAME = r"[A-Za-z][\w.-]*\w"
 
 
@@ -42,8 +42,13 @@ def _missing_package(lines: str, log: str) -> Details:
         asked = first(lines, r"(?i)\binstall (?:the )?\W?([a-z][\w-]+)")
         module = asked * is_known_module(asked)
     if not module:
-        program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b")
-        return Details(values={"program": _PROGRAMS.get(program, "")})
+        program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b(?!\+)")
+        # Windows does not name the program that it misses.
+        program = program or "ffmpeg" * bool(
+            "WinError 2" in lines and re.search("(?i)ffmpeg|audio|video", log)
+        )
+        summary = program and f"The program {program} cannot be found"
+        return Details(summary, values={"program": _PROGRAMS.get(program, "")})
     top, name = module.partition(".")[0], distribution_of_module(module)
     values = {"module": module, "python": _interpreter(log), **_extension(module)}
     version = first(log, rf"(?im)^{re.escape(name)}(?:==| {{2,}})(\d[\d.]*\d)\s*$")
@@ -123,7 +128,7 @@ def _no_wheel(lines: str, log: str) -> Details:
         rf" \W?(?!installable)({_NAME})",
         rf"(?:Distribution `|candidates for |no version of |Running setup.py install for |Package ')({_NAME})",
         rf"suitable distribution for Requirement\.parse\('({_NAME})",
-        rf"(?s)\A.*Collecting ({_NAME})",
+        r"(?s)\A.*Collecting (?:git\+\S+/)?([A-Za-z][\w.-]+?)(?:\.git)?(?![\w.-])",
         r"pip-install-\w+[/\\]+([A-Za-z][A-Za-z\d.-]*)(?:_[\da-f]{32})?[/\\]",
     )
     if not name:

@@ -94,11 +94,13 @@ def _toolkit_versions(lines: str, log: str) -> Details:
 
 
 def _missing_tool(lines: str, log: str) -> Details:
-    """The details if what is missing is the host's compiler or Python's headers, which CUDA builds need too."""
+    """The details if what is missing is no part of CUDA."""
     if "Python.h" in lines:
         return Details("Python's headers cannot be found")
-    if re.search(r"(?i)\b(?:c|c\+\+|host) compiler|cc1plus|cl\.exe", lines):
+    if re.search(r"(?i)\b(?:c|c\+\+|host) compiler|cc1plus|\bcl\b|MSVC|Visual [CS]", lines):
         return Details("The host's C or C++ compiler cannot be found")
+    if not re.search(r"(?i)cu[a-z]{2}|nv|ptx|libdevice|tensorrt|nccl|thrust|toolkit", lines):
+        return Details("A tool or a header that the build needs cannot be found")
     return Details()
 
 

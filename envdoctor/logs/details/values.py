@@ -10,12 +10,13 @@ from envdoctor.catalog.libraries import TORCH_INDEXES
 from envdoctor.catalog.releases.builds import Build
 from envdoctor.logs.details.reading import Values, python_version_in, sm_in
 from envdoctor.logs.details.setting import framework_in, platform_in
-from envdoctor.text import first, operating_system
-from envdoctor.versions import parse_version
+from envdoctor.requirement import accepts
+from envdoctor.text import first
+from envdoctor.versions import Version, parse_version
 
 # Each of their releases pins a torch. Other extensions are compiled where they are installed.
 PIN_TORCH = ("torchvision", "torchaudio", "torchtext", "xformers", "vllm")
-_USUAL_TORCH_BUILD = "cu128"  # It runs on every GPU from Turing to Blackwell, with any driver for CUDA 12.
+_USUAL_CUDA = (12, 8)  # It runs on every GPU from Turing to Blackwell, with any driver for CUDA 12.
 _NAME = r"[A-Za-z][\w.-]*\w(?:\[[\w,-]+\])?"
 _SPECIFIER = r"(?:[<>=!~]=|[<>]) ?\d[\w.*]*(?<!\.)(?: ?, ?[<>=!]=? ?\d[\w.*]*(?<!\.))*"
 _OR_LATER = (
@@ -179,38 +180,41 @@ class LogValues(NamedTuple):
     def torch_indexes(self) -> str:
         return TORCH_INDEXES
 
-    def torch_index(self) -> list[str]:
-        """PyPI's torch for Windows has no CUDA."""
-        is_windows = operating_system(self.log) == "Windows"
-        return ["--index-url", TORCH_INDEXES + _USUAL_TORCH_BUILD] if is_windows else []
-
     def torch_build(self) -> Sequence[str]:
-        usual = ["torch", *self._beside_torch(), "--index-url", TORCH_INDEXES + _USUAL_TORCH_BUILD]
-        return self.torch_for_gpu() or usual
+        return self.torch_for_gpu() or self._installing(self.usual_torch(""))
+
+    def usual_torch(self, specifier: str) -> Build | None:
+        builds = [each for each in _torches() if accepts(specifier, each.version)]
+        return self._best(builds, _USUAL_CUDA)
 
     def torch_for_gpu(self) -> Sequence[str]:
         sm = int(self.sm() or 0)
-        return self._best(each for each in _torches() if coverage(each.targets, sm) == "native") if sm else ""
+        native = (each for each in _torches() if sm and coverage(each.targets, sm) == "native")
+        return self._installing(self._best(native))
 
     def torch_for_driver(self) -> Sequence[str]:
         cuda = parse_version(str(self.look_up("driver_cuda")))
         native = [each for each in _torches() if each.cuda <= cuda]
-        return self._best(native or (each for each in _torches() if each.cuda[:1] == cuda[:1]))
+        return self._installing(
+            self._best(native or (each for each in _torches() if each.cuda[:1] == cuda[:1]))
+        )
 
-    def _best(self, builds: Iterable[Build]) -> Sequence[str]:
-        """The newest for the log's Python, in CUDA 12 if there is one, which the most drivers run."""
+    def _best(self, builds: Iterable[Build], cuda: Version = (12,)) -> Build | None:
+        """The newest for the log's Python, in that CUDA if there is one. The most drivers run CUDA 12."""
         python = parse_version(self.python_version())
 
         def merit(build: Build) -> tuple[object, ...]:
-            return build.python.holds(python), build.cuda[0] == 12, build.release, [-n for n in build.cuda]
+            is_usual = build.cuda[: len(cuda)] == cuda
+            return build.python.holds(python), is_usual, build.release, [-n for n in build.cuda]
 
-        best = max(builds, key=merit, default=None)
-        if not best:
+        return max(builds, key=merit, default=None)
+
+    def _installing(self, build: Build | None) -> Sequence[str]:
+        if not build:
             return ""
-        index = f"{TORCH_INDEXES}cu{''.join(map(str, best.cuda))}"
-        return [f"torch=={best.version}", *self._beside_torch(), "--index-url", index]
+        return [f"torch=={build.version}", *self.beside_torch(), "--index-url", TORCH_INDEXES + tag_of(build)]
 
-    def _beside_torch(self) -> list[str]:
+    def beside_torch(self) -> list[str]:
         return ["torchvision", *(["torchaudio"] if "torchaudio" in self.log else [])]
 
 
@@ -218,3 +222,7 @@ def _torches() -> Sequence[Build]:
     from envdoctor.catalog.releases.published import published
 
     return published("torch", "x86_64")
+
+
+def tag_of(torch: Build) -> str:
+    return f"cu{''.join(map(str, torch.cuda))}"
