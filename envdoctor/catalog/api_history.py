@@ -8,13 +8,13 @@ TORCH_SYMBOLS, which scripts/list_torch_symbols.py writes, has torch's C++ symbo
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
 from functools import lru_cache
 from typing import Iterable, Iterator, NamedTuple
 
 from envdoctor.catalog import tables
+from envdoctor.catalog.listings import lines_of
 
 FOLDER = os.path.join(tables.DATA, "api")
 USERS = os.path.join(tables.DATA, "api_users.txt.gz")
@@ -72,22 +72,16 @@ def changes_of(name: str, distributions: Iterable[str] | None = None) -> list[Ap
 
 
 def uses_of(change: ApiChange) -> list[ApiUse]:
-    return [ApiUse(*cells) for cells in _lines(USERS, re.escape(f"{change.name} {change.owner} "))]
+    return [ApiUse(*cells) for cells in lines_of(USERS, re.escape(f"{change.name} {change.owner} "))]
 
 
 def change_of_symbol(symbol: str) -> ApiChange | None:
     """For one of torch's C++ symbols, unless every release has it."""
-    spans = _lines(TORCH_SYMBOLS, f"{re.escape(symbol)} ")
+    spans = lines_of(TORCH_SYMBOLS, f"{re.escape(symbol)} ")
     return next((ApiChange("torch", name, "", *span) for name, *span in spans), None)
 
 
 def _search(start: str, distributions: Iterable[str]) -> Iterator[ApiChange]:
     for distribution in (each for each in dict.fromkeys(distributions) if each in surveyed()):
-        for cells in _lines(os.path.join(FOLDER, distribution + _ENDING), start):
+        for cells in lines_of(os.path.join(FOLDER, distribution + _ENDING), start):
             yield ApiChange(distribution, *cells)
-
-
-def _lines(path: str, start: str) -> list[list[str]]:
-    with gzip.open(path) as file:
-        lines = re.findall(f"\n{start}.*".encode(), file.read())
-    return [[cell.strip("-") for cell in line.decode().split()] for line in lines]

@@ -13,7 +13,8 @@ from envdoctor.logs.wrapping import Lines
 # These say only that another process has failed.
 _SECOND_HAND = re.compile(
     r"ChildFailed|CalledProcess|ProcessExited|SystemExit|Signal|EngineDead|BrokenPipe|EOFError|Cancelled|Actor"
-    r"|(?i:root cause|see .*above|initialization failed|failed to start|exited unexpectedly|(?:reset|closed) by)"
+    r"|(?i:root cause|see .*above|initialization failed|failed to start|exited unexpectedly|(?:reset|closed) by"
+    r"|remote process exit|Watchdog caught)"
 )
 _OWN_KINDS = re.compile(
     r"(?:Key|Name|Syntax|Indentation|ZeroDivision|FileNotFound|FileExists|UnboundLocal|Decode|Index|Recursion)Error$"
@@ -39,6 +40,15 @@ _RESTART = re.compile(r"(?i)DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|will 
 _OF_THE_ENDING = re.compile(r"(?i)slurmstepd|srun:|kill|terminat|signal")
 # These break a package even if it only warns, so they explain a log that stops after them.
 _BREAK_LATER = ("loader.undefined-symbol", "loader.static-tls", "arch.no-kernel-image", "toolkit.not-found")
+_OF_WAITING_RANKS = ("nccl.timeout", "host.network")
+_WENT_WELL = re.compile(r"(?i)Successfully (?:installed|loaded)|\bloss\W{1,3}\d|epochs completed")
+# A job goes on after these, but not as it should.
+_LASTING = (
+    "python.package-conflict",
+    "python.numpy-abi",
+    "loader.missing-library",
+    "loader.undefined-symbol",
+)
 _LEAST_LINES_OF_AN_ATTEMPT, _LAST_LINES = 2, 20
 
 
@@ -125,6 +135,8 @@ def weigh_by_ending(
             return hit._replace(role=Role.SYMPTOM)  # What is often only a warning has ended this job.
         if hit.role == Role.FALLBACK and hit.line_number < start and is_unrelated:
             return hit._replace(role=Role.HINT)
+        if is_own and hit.line_number > fatal.line_number and hit.fault in _OF_WAITING_RANKS:
+            return hit._replace(role=Role.HINT)
         if hit.line_number >= start:  # An import that failed with a warning makes names go missing later.
             if hit.line_number > fatal.line_number and fatal.frames and hit.line == "Killed":
                 return hit._replace(role=Role.HINT)  # A server that has failed kills its own processes.
@@ -168,9 +180,11 @@ def _without_a_traceback(hits: list[Hit], lines: Lines) -> list[Hit]:
     at_work = [number for number, line in last if _PROGRESS.search(line) or _FINISHED.search(line)]
     end = max(at_work, default=last[0][0] - 1) if last else 0
     ends_in_an_error = last_error(lines, hits) is not None and all(hit.role > Role.SYMPTOM for hit in hits)
+    went_well = bool(lines and _WENT_WELL.search(lines[-1][1])) and not _ERROR_LINE.search(lines[-1][1])
     weighed = []
     for hit in hits:
-        if hit.line_number < progress and hit.fault == "gpu.out-of-memory":
+        is_survived = went_well and hit.line_number < lines[-1][0] and not _lasts(hit)
+        if is_survived or (hit.line_number < progress and hit.fault == "gpu.out-of-memory"):
             hit = hit._replace(role=Role.HINT)
         elif hit.is_warning and (
             has_died or (hit.line_number > end and (ends_in_an_error or hit.fault in _BREAK_LATER))
@@ -178,6 +192,13 @@ def _without_a_traceback(hits: list[Hit], lines: Lines) -> list[Hit]:
             hit = hit._replace(role=Role.SYMPTOM)
         weighed.append(hit)
     return weighed
+
+
+def _lasts(hit: Hit) -> bool:
+    """Whether it keeps its role in a job that has gone on."""
+    if not hit.fault or hit.role not in (Role.CAUSE, Role.SYMPTOM):
+        return True
+    return hit.fault in _LASTING or Trait.FALLS_BACK_TO_CPU in FAULTS[hit.fault].traits
 
 
 def _progress_before_finishing(lines: Lines) -> int:

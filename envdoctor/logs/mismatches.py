@@ -244,7 +244,13 @@ def _change_of_member(missing: _Missing, installed: Sequence[str], caller: Frame
         changes = [each for each in changes if each.added and not each.removed]
     passed = [each for each in changes if each.distribution in installed]
     is_its_own = caller.package and f"self.{name}" in caller.source
-    exact = [each for each in (*passed, *([] if is_its_own else changes)) if each.owner in owners]
+    called = missing.owner and first(caller.source, rf"(?<![\w.])([a-z]\w*)(?:\.\w+)*\.{missing.owner}\(")
+    if is_known_module(called):
+        changes = [each for each in changes if each.distribution == distribution_of_module(called)]
+    is_common = len(missing.owner + name) < 16 and caller.path and not called  # As Block.forward is.
+    exact = [
+        each for each in (*passed, *([] if is_its_own or is_common else changes)) if each.owner in owners
+    ]
     if exact:
         return exact[0]
     # The class may be a subclass. Then only a name that no program would think of by itself tells the library.

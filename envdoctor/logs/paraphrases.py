@@ -19,7 +19,8 @@ _ERROR_MARK = (
 )
 _CONTINUES = (
     r"fall(?:s|ing)? ?back|(?:using|use|on|to|with) (?:the )?cpu|\bskip|\boptional|\bignor|\bdisabling"
-    r"|exitcode: 1\)|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
+    r"|(?:exitcode:|return code =) [12]\b"
+    r"|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
 )
 
 

@@ -13,11 +13,13 @@ from envdoctor.logs.hits import Hit
 from envdoctor.logs.plugins import resolve_plugins
 from envdoctor.logs.wording import diagnose
 
+_NEAR = 8  # Lines.
+_ON_PURPOSE = r"Assertion `|GGML_ASSERT|Check failed"  # Each of these aborts.
 _ABORT = r"(?i)abo?rt|(?:signal |-)6\b|\b134\b"
 # An IndexError may be gpus[0], and a ValueError may be about the device that is missing.
 _PROGRAMMING_ERROR = (
     r"(?:Key|Syntax|Type|ZeroDivision|FileNotFound|UnboundLocal|Decode)Error|NameError(?!.*(?:cuda|_C\b|_ext))"
-    r"|(?:Value|Attribute)Error: (?!.*(?i:gpu|cuda|cudnn|device|nccl|NoneType))"
+    r"|(?:Value|Attribute)Error: (?!.*(?i:gpu|cuda|cudnn|device|nccl|NoneType|fp16))"
 )
 
 
@@ -49,7 +51,7 @@ def judge(hits: list[Hit]) -> Explanation:
     if own_bug:
         hits = [hit for hit in hits if not _follows_from(own_bug, hit)]
     own_error = own_bug or _unexplained_failure(hits)
-    if own_error and "Assertion `" in own_error.line:  # A failed assert() aborts on purpose.
+    if own_error and re.search(_ON_PURPOSE, own_error.line):
         hits = [hit for hit in hits if hit.fault != "host.native-crash" or not re.search(_ABORT, hit.line)]
 
     gathered = _one_role_per_line(_promote_explainers(_gather(hits)))
@@ -108,12 +110,14 @@ def _follows_from(own_bug: Hit, hit: Hit) -> bool:
 
     A failed assertion in a kernel makes every later CUDA call fail, and may be printed after those failures.
     """
-    if hit.fault in ("gpu.library-init", "host.native-crash"):
+    if hit.fault in ("gpu.library-init", "host.native-crash") or "cublasCreate" in hit.line:
         return True
     if _is_a_bare_kill(hit):  # Launchers kill the workers that are left.
         return True
-    is_vague = hit.fault == "gpu.memory-fault" or hit.role == Role.SYMPTOM
-    return is_vague and hit.line_number >= own_bug.line_number
+    distance = hit.line_number - own_bug.line_number
+    return distance >= 0 and (
+        hit.fault == "gpu.memory-fault" or (hit.role == Role.SYMPTOM and distance <= _NEAR)
+    )
 
 
 def _unexplained_failure(hits: list[Hit]) -> Hit | None:

@@ -31,7 +31,9 @@ _PROCESS = re.compile(r"\[(?:rank|default)\d+\]|\(\S+ pid=\d+|^ *\d+: ")
 _CHAINED = ("During handling of the above", "was the direct cause")
 _CLEANING_UP = ("Exception ignored", "Error in atexit")
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]+(?:[^/\\]+\.egg[/\\]+)?(google[/\\]+protobuf|\w+)")
-_OF_PYTHON = re.compile(r"^<frozen|(?i:lib)[/\\]+(?:python[\d.]+[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
+_OF_PYTHON = re.compile(
+    r"(?i)^<frozen|(?:lib(?:64)?/python[\d.]+/|(?:python|conda|forge|envs).*\\lib\\+)(?:\w+[/\\]+){0,2}\w+\.py$"
+)
 
 
 class Frame(NamedTuple):

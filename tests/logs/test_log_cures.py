@@ -591,3 +591,29 @@ def test_a_typo_in_an_import_is_no_mismatch():
         "ImportError: cannot import name 'AutoTokeniser' from 'transformers'. Did you mean: 'AutoTokenizer'?"
     )
     assert explain_text(traceback(error)).cause is None
+
+
+@pytest.mark.parametrize(
+    ("log", "package"),
+    [
+        (
+            "ImportError: libgeos_c.so.1: cannot open shared object file: No such file or directory",
+            "libgeos-c1v5",
+        ),
+        (
+            "ImportError: libtiff.so.5.6.0: cannot open shared object file: No such file or directory",
+            "libtiff5",
+        ),
+        ("ImportError: Unable to find zbar shared library", "libzbar-dev"),
+        ("a.cpp:1:10: fatal error: numa.h: No such file or directory", "libnuma-dev"),
+        ("a.cpp:1:10: fatal error: libavcodec/avcodec.h: No such file or directory", "libavcodec-dev"),
+    ],
+)
+def test_a_file_of_the_system_gives_its_package(log, package):
+    assert explain_text(log).cause.fixes[0].command == f"sudo apt-get install {package}"
+
+
+def test_a_header_of_the_project_is_blamed_on_no_package():
+    fix = first_fix("a.cpp:1:10: fatal error: common.h: No such file or directory")
+    assert "submodule" in fix
+    assert "CUDA" not in fix

@@ -168,3 +168,25 @@ def test_a_type_that_the_gpu_lacks_is_not_the_models_fault(message):
 def test_the_ending_decides(log, cause):
     found = explain_text(log).cause
     assert (found and found.id) == cause
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "[rank1]: Traceback (most recent call last):\n"
+        '[rank1]:   File "/app/data.py", line 5, in read\n'
+        "[rank1]: KeyError: 'label'\n"
+        "[rank0]:[E a.cpp:1] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=90)",
+        "[ERROR] [launch.py:1:sigkill_handler] ['python', 'a.py'] exits with return code = 1",
+        "WARNING: Retrying after connection broken by 'ConnectTimeoutError()': /simple/onnx/\n"
+        "ERROR: Could not find a version that satisfies the requirement onnx (from versions: none)",
+        "a.cpp:9: GGML_ASSERT(tokens <= batch) failed\nAborted (core dumped)",
+        "out of resource: shared memory, Required: 131072, Hardware limit: 101376\nstep 20, loss 1.5",
+        "Container app failed liveness probe, will be restarted\nExit Code: 137",
+        'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
+        "    torch.optim.Adam(weights, learning_rate=1)\n"
+        "TypeError: Adam.__init__() got an unexpected keyword argument 'learning_rate'",
+    ],
+)
+def test_a_consequence_of_something_else_is_no_cause(log):
+    assert explain_text(log).cause is None

@@ -6,10 +6,10 @@ import re
 from functools import partial
 
 from envdoctor.catalog.api_history import change_of_symbol
+from envdoctor.catalog.debian import package_of_bare_name, package_of_library
 from envdoctor.catalog.libraries import (
     cuda_major_of,
     major_of,
-    system_library,
     wheel_folder,
     wheel_for_library,
 )
@@ -19,6 +19,12 @@ from envdoctor.phrases import listed
 from envdoctor.text import first
 
 _LIBRARY = r"\b([\w+-][\w.+-]*\.(?:so(?:\.\d+)*|dll))\b"
+_BARE_NAMES = (
+    r"(?i)(?:find|locate|load) (?:the )?lib([\w-]+)",
+    r"(?i)\b([\w-]+) (?:shared |dynamic )library\b",
+    r"(?i)(?:find|locate) ([\w-]+) library",
+    r"""(?i)library \W([\w-]+)\W not found""",
+)
 _PRODUCTS = {"libcudnn": "cuDNN", "libnvinfer": "TensorRT", "libnvonnxparser": "TensorRT"}
 
 
@@ -28,7 +34,9 @@ def _missing(lines: str, log: str) -> Details:
     )
     names = list(dict.fromkeys(missing or re.findall(_LIBRARY, lines)[:1]))
     if not names:
-        return Details()
+        bare = first(lines, *_BARE_NAMES)
+        package = bare and package_of_bare_name(bare)
+        return Details(package and f"The library {bare} cannot be found", values={"debian": package})
     # NVIDIA's wheels for Windows have cublas64_12.dll where those for Linux have libcublas.so.12.
     sonames = [re.sub(r"^(\w+?)64_(\d\d?)\w*\.dll$", r"lib\1.so.\2", name) for name in names]
     cuda = next(filter(None, map(cuda_major_of, sonames)), None)
@@ -42,7 +50,7 @@ def _missing(lines: str, log: str) -> Details:
         "library": names[0],
         "wheels": wheels or "",
         "folders": listed(f"site-packages/{wheel_folder(each)}" for each in wheels),
-        "debian": [row.debian for row in map(system_library, names) if row and row.debian] or "",
+        "debian": list(filter(None, map(package_of_library, names))) or "",
     }
     return Details(f"{listed(names)} cannot be found", notes, values, tuple(names))
 

@@ -21,7 +21,9 @@ from envdoctor.versions import Version, dotted, parse_version
 
 # With the Debian package of each.
 _PROGRAMS = {"ffprobe": "ffmpeg", "espeak": "espeak-ng", "tesseract": "tesseract-ocr", "ninja": "ninja-build"}
-_PROGRAMS.update((name, name) for name in ("ffmpeg", "sox", "git-lfs", "git", "cmake", "wget", "unzip"))
+_PROGRAMS.update(
+    (name, name) for name in ("ffmpeg", "sox", "git-lfs", "git", "cmake", "wget", "unzip", "patchelf")
+)
 _NAME = r"[A-Za-z][\w.-]*\w"
 
 

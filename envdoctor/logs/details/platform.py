@@ -15,6 +15,9 @@ from envdoctor.text import first
 from envdoctor.versions import dotted, parse_version
 
 _SIZE = r"(\d[\d.]* [KMG]iB|0 bytes)"
+_OF_CUDA = (
+    r"(?i)(?<![a-z])(?:cu[a-z]{2}|nv|npp|host_|crt/|cub/)|cuda|ptx|libdevice|tensorrt|nccl|thrust|NoneType"
+)
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30}
 
 
@@ -99,9 +102,16 @@ def _missing_tool(lines: str, log: str) -> Details:
         return Details("Python's headers cannot be found")
     if re.search(r"(?i)\b(?:c|c\+\+|host) compiler|cc1plus|\bcl\b|MSVC|Visual [CS]", lines):
         return Details("The host's C or C++ compiler cannot be found")
-    if not re.search(r"(?i)cu[a-z]{2}|nv|ptx|libdevice|tensorrt|nccl|thrust|toolkit", lines):
-        return Details("A tool or a header that the build needs cannot be found")
-    return Details()
+    header = first(lines, r"(?:fatal error|include file):? \W?([\w+/-]+\.(?:h|hpp|cuh))\b")
+    library = first(lines, r"cannot find -l([\w+-]+)", r"Could NOT find (\w+)", r"(\w+) headers not found")
+    if re.search(_OF_CUDA, header or library or lines):
+        return Details()
+    from envdoctor.catalog.debian import package_of_bare_name, package_of_header
+
+    package = package_of_header(header) or (library and package_of_bare_name(library))
+    needed = header or library
+    summary = f"{needed or 'A tool'}, which the build needs, cannot be found"
+    return Details(summary, values={"header": header, "needed": needed, "debian": package})
 
 
 def _crash(lines: str, log: str) -> Details:
