@@ -13,7 +13,7 @@ _SYSTEMS = (
     ("Windows", _LABEL + r"(?:microsoft )?win"),
     (
         "Windows",
-        r"\b[A-Za-z]:\\[\w\\]|\\[Ll]ib\\+site-packages|WinError"
+        r"\b[A-Za-z]:\\[\w\\]|\b[C-H]:/\w|\\[Ll]ib\\+site-packages|WinError"
         r"|\w\.dll\b|DLL load failed|win_amd64|\bWDDM\b|Visual C\+\+",
     ),
     ("macOS", r'\.dylib\b|"/Users/|/opt/homebrew|macosx_|libc\+\+abi: |\[METAL\]'),

@@ -33,7 +33,8 @@ _GENERAL_KINDS = (
 _PROGRESS = re.compile(r"(?i)\b(?:epoch|step|iter(?:ation)?)\W{0,3}\d|\bloss\W{1,3}\d|\bsucceeded\b")
 _FINISHED = re.compile(r"(?i)\b(?:done|finished|completed?|succeeded|saved|successfully)\b")
 _ERROR_LINE = re.compile(
-    r"\b(?:ERROR|FATAL|CRITICAL)\b|\[[EF]\]|^[EF]\d{4} "
+    r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b|\[(?:[EF]|[Ee]rror)[\]:]|^[EF]\d{4} |\berror [A-Z]+\d+:|\b(?:fatal|error) +:"
+    r"|^CMake Error|^g?make\S*: \*\*\*|build stopped"
     r"|(?:\b[Ee]rror|[a-z](?:Error|Exception)|\b[Ff]atal): (?!\s*-?\d*\.\d)"  # A fraction is a metric.
 )
 _RESTART = re.compile(r"(?i)DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|will restart worker group")

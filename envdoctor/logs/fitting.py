@@ -44,6 +44,13 @@ _REPLACEMENTS = (
             "inside WSL, and then run `wsl --update` and `wsl --shutdown` in Windows."
         ),
     ),
+    (
+        "Windows",
+        r"dkms|modprobe",
+        Fix(
+            "Update the NVIDIA driver, and reboot. If a long kernel was running, Windows has ended it: raise TdrDelay."
+        ),
+    ),
     ("WSL", r"mkswap", Fix("Raise memory and swap in Windows' .wslconfig, and run `wsl --shutdown` there.")),
 )
 

@@ -105,6 +105,11 @@ def last_resort(fatal: Failure) -> Hit | None:
         return Hit("loader.missing-library", Role.SYMPTOM, fatal.line_number, fatal.line)
     if fatal.kind and _fails_to_import(fatal):
         return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
+    # An extension that did not load is often set to None.
+    if "'NoneType' object has no" in fatal.message and re.search(
+        r"(?:\b_C|_cuda|_ext)[.,]", caller_of(fatal).source
+    ):
+        return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
     if _lacks_a_program(fatal):
         is_a_build = any(re.search("build_ext|cpp_extension", each.path) for each in fatal.frames)
         fault = "toolkit.not-found" if is_a_build else "python.missing-package"

@@ -24,7 +24,7 @@ WARNING_MARK = (
 )
 # Neither NCCL nor Kubernetes' events have a level above a warning, and the loader's refusal ends a process.
 _ERROR_MARK = (
-    r"NCCL WARN|error while loading shared|[a-z](?:Error|Exception): |\[E[\]:]"
+    r"NCCL WARN|exited with|error while loading shared|[a-z](?:Error|Exception): |\[E[\]:]"
     r"|\bWarning\s+Failed(?:[A-Z]\w+\s|\s\s)"
 )
 _NOISE = "noise.optional-library"

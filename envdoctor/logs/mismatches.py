@@ -111,7 +111,11 @@ class Mismatch(NamedTuple):
         values.update(self._other_release_of_the_user(change))
         if not change.removed:
             return {**values, "newer": change.requirement, "added": change.added}
-        return {**values, "older": change.requirement, "home": change.home}
+        # A name that lies much deeper is most likely another thing.
+        is_near = change.home.count(".") <= change.owner.count(".") + 2
+        # With no lower bound, the installed release may be from before the history, and pip would keep it.
+        older = [change.requirement] if change.added else [change.requirement, "--upgrade"]
+        return {**values, "older": older, "home": change.home * is_near}
 
     def _other_release_of_the_user(self, change: ApiChange) -> dict[str, str]:
         """The releases that do without the name. A log with no frames may mean any package that imported it."""
@@ -175,6 +179,11 @@ def _mismatch(failure: Failure) -> Mismatch | None:
         provider = change.distribution if change else _owner_in_source(missing, caller)
     if not provider and not _is_between_two(missing, failure, installed, caller):
         return None
+    if not provider and missing.function and not failure.frames:  # Then only the argument can tell.
+        change = _agreed(
+            [each for each in changes_of(missing.name) if each.removed] if len(missing.name) > 6 else []
+        )
+        provider = change.distribution if change else ""
     user = next((each for each in installed if each != provider), "") if caller.package else ""
     is_internal = "._" in missing.module  # No program would name it.
     is_its_own_word = not (

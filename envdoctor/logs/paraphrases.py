@@ -10,17 +10,19 @@ from envdoctor.logs.classifier import classify
 from envdoctor.logs.hits import GUESSED, TEST_NAME, WARNING_MARK, Hit, is_source
 
 _LEAST_PROBABILITY = 0.45
-_LEAD = 4  # A fault must be so many times as likely as none.
+_MOST_DOUBT = 0.1  # The probability that the message is no fault.
 _LAST_LINES = 60
 _LONGEST_LINE = 600
 _ERROR_MARK = (
     r"(?:Error|Exception)\b|\b(?:ERROR|FATAL|CRITICAL|[Ff]atal|panic)\b|\berror ?[:=]|\[[EF]\]|what\(\)"
     r"|\b[Ff]ailed\b|\bAssertion\b|[\N{MULTIPLICATION SIGN}▶]|\berror \w+ing\b|\berr:|: [EF] \w+/"
 )
+# Python's own words. The names in them are the program's, and tell nothing more.
+_OF_PYTHON = r"object has no attribute|positional arguments? |unexpected keyword argument"
 _CONTINUES = (
     r"fall(?:s|ing)? ?back|(?:using|use|on|to|with) (?:the )?cpu|\bskip|\boptional|\bignor|\bdisabling"
     r"|(?:exitcode:|return code =) [12]\b"
-    r"|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
+    r"|with (?:error|exit) code:? [12]$|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
 )
 
 
@@ -34,7 +36,9 @@ def read_paraphrase(last_lines: Sequence[tuple[int, str]], known: Sequence[Hit])
         if not re.search(f"(?i){_CONTINUES}|NameError", line)
     )
     for guess, number, line in sorted(guesses, reverse=True):
-        if guess.probability >= max(_LEAST_PROBABILITY, _LEAD * guess.probability_of_none):
+        if re.search(_OF_PYTHON, line) and guess.fault != "python.api-mismatch":
+            continue
+        if guess.probability >= _LEAST_PROBABILITY and guess.probability_of_none < _MOST_DOUBT:
             return Hit(guess.fault, Role.SYMPTOM, number, line, guess.fault == "driver.no-device", GUESSED)
     return None
 

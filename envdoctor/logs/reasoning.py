@@ -44,7 +44,7 @@ def explain_hits(hits: list[Hit], last_lines: Lines, head: str) -> Explanation:
     hits = weigh_by_ending(hits, failures, fatal, lines)
     # An installer's summary of a failed build tells less than the build's own error.
     telling = [hit for hit in hits if (hit.fault, hit.role) != ("python.no-wheel", Role.FALLBACK)]
-    guess = _guess(hits, fatal, lines) if has_no_known_cause(telling) else None
+    guess = _guess(hits, fatal, _without_ignored(lines, failures)) if has_no_known_cause(telling) else None
     if guess:
         hits = [*(hits if guess.fault.startswith("python.") else telling), guess]
     hits = _blame_a_fork(hits, lines)
@@ -107,6 +107,11 @@ def _guess(hits: list[Hit], fatal: Failure | None, lines: Lines) -> Hit | None:
     if guess and not is_overruled and not ends_in_a_bug(hits, after=guess):
         return guess
     return last_resort(fatal) if fatal else None
+
+
+def _without_ignored(lines: Lines, failures: list[Failure]) -> Lines:
+    ignored = {each.line_number for each in failures if each.is_ignored}
+    return [each for each in lines if each[0] not in ignored]
 
 
 def _is_the_programs(fatal: Failure) -> bool:

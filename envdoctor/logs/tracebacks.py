@@ -25,7 +25,7 @@ _WITHOUT_A_KIND = re.compile(
     r"[Cc]annot import name '|No module named '|(?:(?:module|type object) '[\w.]+'|'\w+' object) has no attribute '"
     r"|(?<![\w.])[\w.]+\(\) got an unexpected keyword argument '"
 )
-_GOES_ON = rf"{WARNING_MARK}|(?i:skip|optional|ignor|fall(?:ing)? ?back|disabl|without)"
+_GOES_ON = rf"{WARNING_MARK}|(?i:skip|optional|ignor|fall(?:ing)? ?back|disabl|without|initialize backend)"
 _STARTS_ANOTHER = re.compile(r"Traceback|File \"|\w(?:Error|Exception):")
 _PROCESS = re.compile(r"\[(?:rank|default)\d+\]|\(\S+ pid=\d+|^ *\d+: ")
 _CHAINED = ("During handling of the above", "was the direct cause")
@@ -120,7 +120,7 @@ def failures_in(lines: Lines) -> Iterator[Failure]:
             if ", line " in above or re.match(r"\W*(?:->|❱)", line):
                 process.frames[-1] = process.frames[-1]._replace(source=line)
             continue
-        is_worth_a_search = "Error" in line or "Exception" in line or "Interrupt" in line
+        is_worth_a_search = any(each in line for each in ("Error", "Exception", "Interrupt", "StopIteration"))
         found = is_worth_a_search and _EXCEPTION.search(line, frames[-1].end() if frames else 0)
         if not found or (
             not process.frames and (is_source(line, above) or re.search(WARNING_MARK, line[: found.start()]))

@@ -528,7 +528,7 @@ def test_a_warning_explains_the_error_that_follows_it():
         (
             "AttributeError: module 'jax' has no attribute 'linear_util'",
             "/app/a.py",
-            "jax<0.4.24 jaxlib<0.4.24",
+            "jax<0.4.24 --upgrade jaxlib<0.4.24",
         ),
         (
             "ModuleNotFoundError: No module named 'keras.src.engine'",

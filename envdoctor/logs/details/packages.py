@@ -45,12 +45,13 @@ def _missing_package(lines: str, log: str) -> Details:
         module = asked * is_known_module(asked)
     if not module:
         program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b(?!\+)")
+        program = program or first(lines, r"No such file or directory: '([\w+-]+)'")
         # Windows does not name the program that it misses.
         program = program or "ffmpeg" * bool(
             "WinError 2" in lines and re.search("(?i)ffmpeg|audio|video", log)
         )
         summary = program and f"The program {program} cannot be found"
-        return Details(summary, values={"program": _PROGRAMS.get(program, "")})
+        return Details(summary, values={"program": program, "debian": _PROGRAMS.get(program, "")})
     top, name = module.partition(".")[0], distribution_of_module(module)
     values = {"module": module, "python": _interpreter(log), **_extension(module)}
     version = first(log, rf"(?im)^{re.escape(name)}(?:==| {{2,}})(\d[\d.]*\d)\s*$")
@@ -169,9 +170,10 @@ def _published(name: str, release: Version, log: str) -> Values:
     # A build from source shows that some other package has pinned an old release, which the log does not name.
     if not pythons or python in pythons or not (release or python or "from versions" in log):
         return {}
+    # The newest Python of a release often has wheels for only some systems.
     values = {
         "pythons": " to ".join(dict.fromkeys(map(dotted, (pythons[0], pythons[-1])))),
-        "best_python": dotted(usual_python(pythons)),
+        "best_python": dotted(usual_python(pythons[:-1] if len(pythons) > 3 else pythons)),
     }
     if release and python in wheels.releases:
         oldest, newest = wheels.releases[python]

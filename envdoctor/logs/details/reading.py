@@ -35,6 +35,9 @@ def sm_in(text: str) -> int:
 
 def python_version_in(log: str) -> str:
     digits = first(
-        log, r"(?i)[/\\]python(3\.?\d\d?)(?:[/\\-])", r"cpython-(3\d\d?)\b", r"(?i)\bpython:? (3\.\d\d?)\.\d"
+        log,
+        r"(?i)[/\\]python(3\.?\d\d?)(?:[/\\-])",
+        r"cpython-(3\d\d?)\b",
+        r"(?i)\bc?python:? (3\.\d\d?)\.\d",
     )
     return digits and f"3.{digits[1:].lstrip('.')}"

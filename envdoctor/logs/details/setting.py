@@ -28,7 +28,9 @@ _FRAMEWORKS = (
         'pass providers=["CPUExecutionProvider"], or choose the cpu provider in the program',
         "onnxruntime-gpu[cuda,cudnn]",
     ),
-    Framework("llama.cpp", r"ggml|llama.cpp|ollama", "use the program's CPU build, or pass -ngl 0"),
+    Framework(
+        "llama.cpp", r"ggml|llama.(?:cpp|server|runner)|ollama", "use the program's CPU build, or pass -ngl 0"
+    ),
     Framework(
         "Paddle",
         r"paddle|\(External\) CU",
