@@ -14,7 +14,7 @@ _SYSTEMS = (
     (
         "Windows",
         r"\b[A-Za-z]:\\[\w\\]|\b[C-H]:/\w|\\[Ll]ib\\+site-packages|WinError"
-        r"|\w\.dll\b|DLL load failed|win_amd64|\bWDDM\b|Visual C\+\+",
+        r"|\w\.dll\b|DLL load failed|load DLL|Windows fatal|win_amd64|\bWDDM\b|Visual C\+\+",
     ),
     ("macOS", r'\.dylib\b|"/Users/|/opt/homebrew|macosx_|libc\+\+abi: |\[METAL\]'),
     ("Linux", r"/lib/python3|\.so\b|x86_64|manylinux"),

@@ -174,32 +174,34 @@ def _may_follow_a_fallback(failure: Failure) -> bool:
 
 
 def _without_a_traceback(hits: list[Hit], lines: Lines) -> list[Hit]:
+    if not lines:
+        return hits
     progress = _progress_before_finishing(lines)
+    last_number, last_line = lines[-1]
+    went_well = _WENT_WELL.search(last_line) and not _ERROR_LINE.search(last_line)
     # Colab and Jupyter log all that a dying process wrote as warnings.
     has_died = any("KernelRestarter" in line for _, line in lines[-_LAST_LINES:])
+    is_unexplained = last_error(lines, hits) and all(hit.role > Role.SYMPTOM for hit in hits)
     last = lines[-_LAST_LINES // 2 :]
     at_work = [number for number, line in last if _PROGRESS.search(line) or _FINISHED.search(line)]
-    end = max(at_work, default=last[0][0] - 1) if last else 0
-    ends_in_an_error = last_error(lines, hits) is not None and all(hit.role > Role.SYMPTOM for hit in hits)
-    went_well = bool(lines and _WENT_WELL.search(lines[-1][1])) and not _ERROR_LINE.search(lines[-1][1])
-    weighed = []
-    for hit in hits:
-        is_survived = went_well and hit.line_number < lines[-1][0] and not _lasts(hit)
-        if is_survived or (hit.line_number < progress and hit.fault == "gpu.out-of-memory"):
-            hit = hit._replace(role=Role.HINT)
-        elif hit.is_warning and (
-            has_died or (hit.line_number > end and (ends_in_an_error or hit.fault in _BREAK_LATER))
-        ):
-            hit = hit._replace(role=Role.SYMPTOM)
-        weighed.append(hit)
-    return weighed
+    end = max(at_work, default=last[0][0] - 1)
+
+    def weighed(hit: Hit) -> Hit:
+        if went_well and hit.line_number < last_number and _may_pass(hit):
+            return hit._replace(role=Role.HINT)
+        if hit.line_number < progress and hit.fault == "gpu.out-of-memory":
+            return hit._replace(role=Role.HINT)
+        came_true = hit.line_number > end and (is_unexplained or hit.fault in _BREAK_LATER)
+        return hit._replace(role=Role.SYMPTOM) if hit.is_warning and (has_died or came_true) else hit
+
+    return list(map(weighed, hits))
 
 
-def _lasts(hit: Hit) -> bool:
-    """Whether it keeps its role in a job that has gone on."""
+def _may_pass(hit: Hit) -> bool:
+    """Whether it is an error that leaves no harm in a job that has gone on."""
     if not hit.fault or hit.role not in (Role.CAUSE, Role.SYMPTOM):
-        return True
-    return hit.fault in _LASTING or Trait.FALLS_BACK_TO_CPU in FAULTS[hit.fault].traits
+        return False
+    return hit.fault not in _LASTING and Trait.FALLS_BACK_TO_CPU not in FAULTS[hit.fault].traits
 
 
 def _progress_before_finishing(lines: Lines) -> int:

@@ -21,8 +21,8 @@ _ERROR_MARK = (
 _OF_PYTHON = r"object has no attribute|positional arguments? |unexpected keyword argument"
 _CONTINUES = (
     r"fall(?:s|ing)? ?back|(?:using|use|on|to|with) (?:the )?cpu|\bskip|\boptional|\bignor|\bdisabling"
-    r"|(?:exitcode:|return code =) [12]\b"
-    r"|with (?:error|exit) code:? [12]$|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
+    r"|(?:exitcode:|return code =) [12]\b|with (?:error|exit) code:? [12]$"
+    r"|will (?:not )?be|continu|proceed|retry|did you mean|^\W*(?:if|note|hint|tip|see)\b"
 )
 
 

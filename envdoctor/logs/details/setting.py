@@ -39,7 +39,7 @@ _FRAMEWORKS = (
     Framework("OpenMM", r"openmm|simtk|Error loading CUDA module", "choose OpenMM's CPU platform"),
     Framework(
         "JAX",
-        r"\bjax|XlaRuntimeError|org_tensorflow|(?<!local_)(?<!/)\bexternal/xla",
+        r"\bjax|XlaRuntimeError|org_tensorflow/(?!tensorflow/core/common)|\bexternal/xla",
         "set JAX_PLATFORMS=cpu",
         "jax[cuda12]",
     ),
