@@ -14,7 +14,7 @@ from envdoctor.logs.wrapping import Lines
 _SECOND_HAND = re.compile(
     r"ChildFailed|CalledProcess|ProcessExited|SystemExit|Signal|EngineDead|BrokenPipe|EOFError|Cancelled|Actor"
     r"|(?i:root cause|see .*above|initialization failed|failed to start|exited unexpectedly|(?:reset|closed) by"
-    r"|remote process exit|Watchdog caught)"
+    r"|remote process exit|Watchdog caught|failed to be inspected)"
 )
 _OWN_KINDS = re.compile(
     r"(?:Key|Name|Syntax|Indentation|ZeroDivision|FileNotFound|FileExists|UnboundLocal|Decode|Index|Recursion)Error$"
@@ -34,7 +34,7 @@ _PROGRESS = re.compile(r"(?i)\b(?:epoch|step|iter(?:ation)?)\W{0,3}\d|\bloss\W{1
 _FINISHED = re.compile(r"(?i)\b(?:done|finished|completed?|succeeded|saved|successfully)\b")
 _ERROR_LINE = re.compile(
     r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b|\[(?:[EF]|[Ee]rror)[\]:]|^[EF]\d{4} |\berror [A-Z]+\d+:|\b(?:fatal|error) +:"
-    r"|^CMake Error|^g?make\S*: \*\*\*|build stopped"
+    r"|^CMake Error|^g?make\S*: \*\*\*|build stopped|Error response|error occurred|\bos error \d"
     r"|(?:\b[Ee]rror|[a-z](?:Error|Exception)|\b[Ff]atal): (?!\s*-?\d*\.\d)"  # A fraction is a metric.
 )
 _RESTART = re.compile(r"(?i)DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|will restart worker group")
@@ -124,6 +124,9 @@ def weigh_by_ending(
     is_building = any(re.search(r"setup\.py|<string>|setuptools|pip", frame.path) for frame in fatal.frames)
     lacks_a_module = fatal.kind == "ModuleNotFoundError" and not is_building
     is_unrelated = lacks_a_module or (fatal.frames and not in_chain and not _may_follow_a_fallback(fatal))
+    cannot_load = any(
+        hit.fault.startswith("loader.") and hit.line_number < fatal.line_number for hit in in_chain
+    )
     packages = {frame.package for frame in fatal.frames} - {""}
 
     def is_about_it(hit: Hit) -> bool:
@@ -136,6 +139,8 @@ def weigh_by_ending(
             return hit._replace(role=Role.SYMPTOM)  # What is often only a warning has ended this job.
         if hit.role == Role.FALLBACK and hit.line_number < start and is_unrelated:
             return hit._replace(role=Role.HINT)
+        if hit.fault == "python.missing-package" and hit.line_number == fatal.line_number and cannot_load:
+            return hit._replace(role=Role.HINT)  # A library takes any failed import for a missing package.
         if is_own and hit.line_number > fatal.line_number and hit.fault in _OF_WAITING_RANKS:
             return hit._replace(role=Role.HINT)
         if hit.line_number >= start:  # An import that failed with a warning makes names go missing later.

@@ -37,6 +37,7 @@ _PLACES = (
     ("AttributeError", r"\.__(?:config|fields)__.*\n.*pydantic", "python.api-mismatch", Role.CAUSE),
     ("ValueError", r"=.*\benvs?\.(?:step|reset)\(.*$", "python.api-mismatch", Role.CAUSE),
     ("AttributeError", r"threadpoolctl\.py get_version ", "python.package-conflict", Role.CAUSE),
+    ("MemoryError", "", "host.out-of-memory", Role.CAUSE),
     ("IndexError", r" make_llir ", "gpu.missing-feature", Role.CAUSE),
     ("IndexError", r" _get_cuda_arch_flags ", "driver.no-device", Role.CAUSE),
     ("TypeError", r"gradio_client[/\\]+utils\.py get_type ", "python.package-conflict", Role.CAUSE),

@@ -151,7 +151,7 @@ def is_about_a_value(failure: Failure) -> bool:
 
 def _mismatch(failure: Failure) -> Mismatch | None:
     found = next(filter(None, (re.search(each, failure.message) for each in _MISSING_NAME)), None)
-    if not found or not failure.kind.endswith(_KINDS):
+    if not found or not failure.kind.endswith(_KINDS) or "is not a package" in failure.message:
         return None
     missing = _Missing(**found.groupdict(""))
     if missing.function.strip("_") == "init":  # Markdown takes the underscores for emphasis.

@@ -9,7 +9,7 @@ from envdoctor.catalog.signatures import Role
 from envdoctor.logs.classifier import classify
 from envdoctor.logs.hits import GUESSED, TEST_NAME, WARNING_MARK, Hit, is_source
 
-_LEAST_PROBABILITY = 0.45
+_LEAST_PROBABILITY = 0.55
 _MOST_DOUBT = 0.1  # The probability that the message is no fault.
 _LAST_LINES = 60
 _LONGEST_LINE = 600

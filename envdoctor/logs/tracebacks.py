@@ -10,6 +10,7 @@ from typing import Iterator, NamedTuple
 
 from envdoctor.logs.hits import WARNING_MARK, is_source
 from envdoctor.logs.wrapping import Lines
+from envdoctor.text import first
 
 _LONGEST_LINE, _LONGEST_QUOTE, _LAST_LINES = 4000, 600, 8
 _FRAME = re.compile(
@@ -131,6 +132,12 @@ def failures_in(lines: Lines) -> Iterator[Failure]:
             found[1] == "AssertionError" and not message and process.frames
         ):  # Then only its source tells what failed.
             line += f": {process.frames[-1].source.partition('assert ')[2]}".rstrip(": ")
+        if (
+            not process.frames
+            and re.match(r"cannot import name \S+$", message.strip())
+            and " import " in above
+        ):
+            line += f" ({first(above, r'(from .*)')})"  # Before 3.7, Python does not name the module.
         goes_on = message.endswith(":") or re.match(r"\s*'\w+'", below)
         rest = f" {below[:_LONGEST_LINE].strip()}" if goes_on and not _STARTS_ANOTHER.search(below) else ""
         yield process.end(found[1], message + rest, number, line + rest, name)

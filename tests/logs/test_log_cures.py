@@ -415,7 +415,7 @@ def test_a_library_that_reads_an_attribute_is_not_too_old_for_it(owner, said):
         (
             "ERROR: Cannot install a and b because these package versions have conflicting dependencies.\n"
             "The conflict is caused by:\n  a 2 depends on numpy==1.26.0\n  b 1 depends on numpy>=2\n\nTo fix this",
-            "Remove the version pin",
+            "Remove the version",
         ),
     ],
 )
@@ -617,3 +617,34 @@ def test_a_header_of_the_project_is_blamed_on_no_package():
     fix = first_fix("a.cpp:1:10: fatal error: common.h: No such file or directory")
     assert "submodule" in fix
     assert "CUDA" not in fix
+
+
+@pytest.mark.parametrize(
+    ("causes", "said"),
+    [
+        (
+            "The user requested onnx==1.9.0\n    tool 2.0 depends on onnx>=1.14",
+            "requirement onnx==1.9.0 to that",
+        ),
+        (
+            "other 1.0 depends on onnx>=1.14\n    tool 2.0 depends on onnx==1.9.0",
+            "tool 2.0 needs onnx==1.9.0",
+        ),
+    ],
+)
+def test_a_conflict_of_the_installer_names_the_pin(causes, said):
+    error = "ERROR: Cannot install them because these package versions have conflicting dependencies."
+    assert said in first_fix(f"{error}\n\nThe conflict is caused by:\n    {causes}\n")
+
+
+def test_an_import_without_its_frames_tells_the_module():
+    assert "keras" in first_fix(
+        "    from keras.engine import topology\nImportError: cannot import name 'topology'"
+    )
+
+
+def test_a_library_that_does_not_load_is_not_a_missing_package():
+    cause = traceback("ImportError: DLL load failed while importing onnx_cpp2py_export", f"{SITE}/onnx/a.py")
+    log = f"{cause}\nThe above exception was the direct cause of the following exception:\n\n"
+    log += traceback("OnnxExporterError: Module onnx is not installed!", f"{SITE}/torch/a.py")
+    assert explain_text(log).cause.id == "loader.missing-library"
