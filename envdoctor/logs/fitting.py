@@ -69,7 +69,7 @@ def _completed(cure: Fix, values: LogValues) -> Fix:
     words = shlex.split(rest)
     specifiers = {name_in(each): first(each, r"([<>=!~].*)") for each in words}
     words = [source_of(each) or each for each in words]
-    extensions = {source_of(row.distribution) for row in tables.modules() if row.kind and row.repository}
+    extensions = {f"git+{row.repository}" for row in tables.modules() if row.kind}
     if extensions.intersection(words) and _UNISOLATED not in words:
         words.insert(0, _UNISOLATED)
     more = []

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envdoctor.catalog.signatures import Role
-from envdoctor.logs.ending import fatal_of, is_own_error, last_error, last_restart, weigh_by_ending
+from envdoctor.logs.ending import fatal_of, is_own_error, last_error, last_restart
 from envdoctor.logs.explanation import Explanation
 from envdoctor.logs.hits import Hit, mark_optional, preferring_incidents
 from envdoctor.logs.ranking import ends_in_a_bug, has_no_known_cause, judge
 from envdoctor.logs.scanner import LineScanner
+from envdoctor.logs.survival import weigh_by_ending
 from envdoctor.logs.tracebacks import Failure, failures_in
 from envdoctor.logs.wrapping import Lines, unwrapped
 

@@ -50,7 +50,7 @@ def _missing(lines: str, log: str) -> Details:
         "library": names[0],
         "wheels": wheels or "",
         "folders": listed(f"site-packages/{wheel_folder(each)}" for each in wheels),
-        "debian": list(filter(None, map(package_of_library, names))) or "",
+        "debian": (not wheels and list(filter(None, map(package_of_library, names)))) or "",
     }
     return Details(f"{listed(names)} cannot be found", notes, values, tuple(names))
 
