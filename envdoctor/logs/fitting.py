@@ -56,9 +56,15 @@ _REPLACEMENTS = (
 
 
 def fitted(cures: Sequence[Fix], values: LogValues) -> tuple[Fix, ...]:
-    python, platform = parse_version(values.python_version()), values.platform()
-    possible = (_for_python(python, _for_platform(platform, each)) for each in cures)
-    return tuple(dict.fromkeys(_completed(each, values) for each in possible))
+    return tuple(dict.fromkeys(_fitted(each, values) for each in cures))
+
+
+def _fitted(cure: Fix, values: LogValues) -> Fix:
+    cure = _for_platform(values.platform(), cure)
+    try:
+        return _completed(_for_python(parse_version(values.python_version()), cure), values)
+    except ValueError:  # The log asks for versions in an old form, such as >=1.2.*.
+        return cure
 
 
 def _completed(cure: Fix, values: LogValues) -> Fix:

@@ -648,3 +648,8 @@ def test_a_library_that_does_not_load_is_not_a_missing_package():
     log = f"{cause}\nThe above exception was the direct cause of the following exception:\n\n"
     log += traceback("OnnxExporterError: Module onnx is not installed!", f"{SITE}/torch/a.py")
     assert explain_text(log).cause.id == "loader.missing-library"
+
+
+@pytest.mark.parametrize("path", [f"{SITE}/tool/a.py", "C:\\app\\a.py"])
+def test_a_requirement_of_an_old_form_is_passed_on(path):
+    assert "torch>=1.8.*" in first_fix(traceback("ImportError: please run pip install torch>=1.8.*", path))
