@@ -14,7 +14,7 @@ class Wheels(NamedTuple):
     releases: dict[Version, list[str]]  # For each Python: the first and the last release with a wheel.
 
     def pythons_of(self, release: Version) -> list[Version]:
-        """The Pythons that have a wheel of this release or series, or of any if it is empty."""
+        """The Pythons that have a wheel of this release or series."""
         return [
             python
             for python, (oldest, newest) in self.releases.items()

@@ -653,3 +653,19 @@ def test_a_library_that_does_not_load_is_not_a_missing_package():
 @pytest.mark.parametrize("path", [f"{SITE}/tool/a.py", "C:\\app\\a.py"])
 def test_a_requirement_of_an_old_form_is_passed_on(path):
     assert "torch>=1.8.*" in first_fix(traceback("ImportError: please run pip install torch>=1.8.*", path))
+
+
+@pytest.mark.parametrize(
+    ("log", "word"),
+    [
+        (
+            traceback(
+                "ImportError: No module named linux", f"{SITE}/open3d/a.py", "from open3d.linux import *"
+            ),
+            "linux",
+        ),
+        ("ERROR: Failed to build 'file:///app/tool' when getting requirements to build editable", "file"),
+    ],
+)
+def test_a_word_of_the_log_is_not_taken_for_a_package(log, word):
+    assert [each for each in explain_text(log).cause.fixes if word in (each.command or "").split()] == []

@@ -39,6 +39,13 @@ def _missing_package(lines: str, log: str) -> Details:
         r"Module \W?([A-Za-z]\w+)\W? (?:is )?not (?:found|installed)",
     )
     undefined = first(lines, r"name '_?(flash_attn|\w+)\w*' is not defined")
+    # Python 2 names only the last part.
+    parent = (
+        module
+        and f"named {module}" in lines
+        and first(log, rf"(?:from|import) ([\w.]+)\.{re.escape(module)}\b")
+    )
+    module = f"{parent}.{module}" if parent else module
     module = module or (undefined and module_that_defines(undefined)) or undefined
     if not module:
         asked = first(lines, r"(?i)\binstall (?:the )?\W?([a-z][\w-]+)")
@@ -105,7 +112,8 @@ def _extension(module: str) -> Values:
     if not row or not row.kind:
         return {}
     if module != row.modules[0]:
-        return {"compiled_part": module}
+        is_compiled = module in row.modules or re.search(r"\._|cuda|_ext|_?C$|kernel|ops?$", module)
+        return {"compiled_part": module} if is_compiled else {}
     return {"unbuilt": source_of(module) or row.distribution, "settings": row.settings}
 
 
@@ -128,7 +136,7 @@ def _no_wheel(lines: str, log: str) -> Details:
         log,
         rf"(?:satisfies the requirement|distribution found for) ({_NAME})",
         rf"(?:Failed (?:building wheel for|to build)|not build wheels for|pyproject.toml based projects)"
-        rf" \W?(?!installable)({_NAME})",
+        rf" \W?(?!installable|file:|git\+|https?:)({_NAME})",
         rf"(?:Distribution `|candidates for |no version of |Running setup.py install for |Package ')({_NAME})",
         rf"suitable distribution for Requirement\.parse\('({_NAME})",
         r"(?s)\A.*Collecting (?:git\+\S+/)?([A-Za-z][\w.-]+?)(?:\.git)?(?![\w.-])",
@@ -166,7 +174,8 @@ def _published(name: str, release: Version, log: str) -> Values:
         return {}
     if system and system not in wheels.systems:
         return {"lacking_system": system}
-    pythons, python = wheels.pythons_of(release), parse_version(python_version_in(log))
+    latest = max((parse_version(last) for _, last in wheels.releases.values()), default=())
+    pythons, python = wheels.pythons_of(release or latest), parse_version(python_version_in(log))
     # A build from source shows that some other package has pinned an old release, which the log does not name.
     if not pythons or python in pythons or not (release or python or "from versions" in log):
         return {}

@@ -51,8 +51,8 @@ _WAYS_TO_GET_A_GPU = (
     (r"\b[a-z]:\\", "install NVIDIA's driver for Windows, on a machine that has one"),
     (
         "",
-        "--gpus all in Docker, runtimeClassName: nvidia in Kubernetes, --nv in Apptainer, --gres=gpu:1 in Slurm, "
-        "or a GPU runtime in Colab",
+        "--gpus all in Docker, with the NVIDIA Container Toolkit; runtimeClassName: nvidia in Kubernetes; "
+        "--nv in Apptainer; --gres=gpu:1 in Slurm; or a GPU runtime in Colab",
     ),
 )
 
