@@ -56,7 +56,7 @@ def explain_hits(hits: list[Hit], last_lines: Lines, head: str) -> Explanation:
         return explanation
     from envdoctor.logs.exact import made_exact
 
-    text = "\n".join([*head.splitlines(), *(line for _, line in lines)])
+    text = "\n".join([*map(str.rstrip, head.splitlines()), *(line for _, line in lines)])
     return made_exact(explanation, fatal, mismatch, text)
 
 
