@@ -113,6 +113,7 @@ def _for_python(python: Version, cure: Fix) -> Fix:
         pythons = wheels.pythons_for(specifier) if wheels and python in wheels.releases else []
         if pythons and python not in pythons:
             other = dotted(usual_python(pythons))
-            note = f"The command needs an environment with Python {other}: {name}{specifier} has no wheel for {dotted(python)}."
+            reason = f"{name}{specifier} has no wheel for {dotted(python)}"
+            note = f"The command needs an environment with Python {other}: {reason}."
             return replace(cure, description=f"{cure.description} {note}")
     return cure

@@ -50,6 +50,11 @@ def _all_phrases() -> tuple[_Phrase, ...]:
     )
 
 
+@lru_cache(maxsize=None)
+def _vocabulary() -> frozenset[bytes]:
+    return frozenset().union(*(phrase.words for phrase in _all_phrases()))
+
+
 @lru_cache(maxsize=64)  # Block after block of a long log has the same known words.
 def _phrases_within(words: frozenset[bytes]) -> tuple[int, ...]:
     return tuple(key for key, phrase in enumerate(_all_phrases()) if phrase.words and phrase.words <= words)
@@ -71,7 +76,6 @@ class LineScanner:
         self._seen: set[int] = set()
         self._numbered: dict[int, list[int]] = {}
         self._wanted = dict(enumerate(_all_phrases()))
-        self._vocabulary = frozenset().union(*(phrase.words for phrase in _all_phrases()))
         self._matches: Counter[int] = Counter()
         self._kept: Counter[tuple[int, int]] = Counter()
 
@@ -160,7 +164,7 @@ class LineScanner:
     def _candidates_in(self, text: bytes) -> set[int]:
         # Without its digits a colour code ends in "[m", and that letter must not join the next word.
         text = _replaced(_replaced(text.translate(None, b";"), b"[m", b"[m "), b"\\n", b" ")
-        present = self._vocabulary.intersection(phrases.words(text))
+        present = _vocabulary().intersection(phrases.words(text))
         keys = set(_phrases_within(present))
         if not text.isascii():
             keys.update(key for key, phrase in _wordless_phrases() if phrase in text)

@@ -248,7 +248,7 @@ def test_no_secret_slips_between_blocks(monkeypatch, block):
 def test_a_huge_log_keeps_its_ends_in_bounded_memory(monkeypatch):
     for limit in ("KEPT_START", "KEPT_END", "LONGEST_LINE", "_BLOCK"):
         monkeypatch.setattr(logfiles, limit, 1 << 16)
-    filler = (b"step " + b"1" * 200 + b"\n") * 20_000
+    filler = (b"step " + b"1" * 200 + b"\n") * 40_000
     log = b"first\n" + b"x" * (4 << 20) + b"\n" + filler + CRASH.encode() + filler + b"last\n"
     copied(CRASH.encode())
     tracemalloc.start()

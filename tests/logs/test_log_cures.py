@@ -623,8 +623,8 @@ def test_a_header_of_the_project_is_blamed_on_no_package():
     ("causes", "said"),
     [
         (
-            "The user requested onnx==1.9.0\n    tool 2.0 depends on onnx>=1.14",
-            "requirement onnx==1.9.0 to that",
+            "The user requested onnx==1.9.0\n    tool 2.0 depends on onnx>=1.14  ",
+            "onnx>=1.14. Change your own requirement onnx==1.9.0",
         ),
         (
             "other 1.0 depends on onnx>=1.14\n    tool 2.0 depends on onnx==1.9.0",
