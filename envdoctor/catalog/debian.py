@@ -6,7 +6,7 @@ import os
 import re
 
 from envdoctor.catalog import tables
-from envdoctor.catalog.libraries import system_library
+from envdoctor.catalog.libraries import system_library, with_major_only
 from envdoctor.catalog.listings import lines_of
 
 FILES = os.path.join(tables.DATA, "debian_files.txt.gz")
@@ -14,7 +14,7 @@ FILES = os.path.join(tables.DATA, "debian_files.txt.gz")
 
 def package_of_library(soname: str) -> str:
     row = system_library(soname)
-    return row.debian if row else _package(re.escape(re.sub(r"(\.so\.\d+)[.\d]*$", r"\1", soname)))
+    return row.debian if row else _package(re.escape(with_major_only(soname)))
 
 
 def package_of_bare_name(name: str) -> str:

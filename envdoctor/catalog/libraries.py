@@ -43,13 +43,17 @@ def system_library(soname: str) -> tables.SystemLibraryRow | None:
     return next((row for row in rows if fits_any(soname, row.sonames)), None)
 
 
+def with_major_only(soname: str) -> str:
+    return re.sub(r"(\.so\.[0-9]+)[.0-9]*$", r"\1", soname)
+
+
 def _provider(soname: str, cuda_major: int | None) -> tables.LibraryRow | None:
     major = cuda_major_of(soname) or cuda_major
     return next((row for row in _rows(soname) if row.cuda_major == major), None)
 
 
 def _rows(soname: str) -> list[tables.LibraryRow]:
-    name = re.sub(r"(\.so\.[0-9]+)[.0-9]*$", r"\1", soname)
+    name = with_major_only(soname)
     rows = [row for row in tables.libraries() if fits_any(name, row.sonames)]
     # Up to CUDA 10.0, a soname had the toolkit's own version. Later toolkits use libcufft.so.10 for another file.
     is_of_10 = soname.endswith(".so.10.0")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Iterable
 
 from envdoctor.catalog import tables, wheel_pythons
@@ -89,18 +90,16 @@ def is_known_module(top: str) -> bool:
     return top in MODULE_OWNERS or distribution_of_module(top) in names
 
 
+@lru_cache(maxsize=1)  # It reads every history, and both the verdict and its cure ask.
 def module_that_defines(name: str) -> str:
     """The known module that code usually takes an undefined name from: that module itself, or one that has it."""
     from envdoctor.catalog.api_history import changes_of
 
     if is_known_module(name):
         return name
-    is_telling = len(name) > 8
-    tops = (
-        {each.owner for each in changes_of(name) if re.fullmatch(r"[a-z]\w*", each.owner)}
-        if is_telling
-        else set()
-    )
+    if len(name) <= 8:  # So short a name tells nothing.
+        return ""
+    tops = {each.owner for each in changes_of(name) if re.fullmatch(r"[a-z]\w*", each.owner)}
     # Other packages pass on the names of these.
     tops = tops & MODULE_OWNERS.keys() or tops
     return tops.pop() if len(tops) == 1 else ""

@@ -51,9 +51,8 @@ def _exact(found: Finding, lines: str, log: str, fatal: Failure | None, mismatch
     if mismatch and mismatch.failure.line[:100] in lines and (mismatch.change or found.id == mismatch.fault):
         summary, failing, packages = mismatch.summary, mismatch.user, mismatch.packages or packages
     else:
-        named = (
-            "" if found.id == "python.missing-package" else listed(packages)
-        )  # The one that asked is there.
+        # Of a missing package, the frames name only the one that asked for it.
+        named = "" if found.id == "python.missing-package" else listed(packages)
         summary = details.summary or ": ".join(filter(None, [fault.title, named]))
         mismatch = None
     values = LogValues(

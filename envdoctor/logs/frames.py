@@ -98,25 +98,24 @@ def last_resort(fatal: Failure) -> Hit | None:
     # A worker with a bug would have said so.
     if re.match(r"DataLoader worker .* exited unexpectedly", fatal.message):
         return Hit("host.out-of-memory", Role.SYMPTOM, fatal.line_number, fatal.line, ambiguous=True)
-    if (
-        fatal.kind not in ("", "TypeError")
-        and fatal.frames
-        and re.search(_LOADS_A_LIBRARY, " ".join(fatal.frames[-1][1:]))
-    ):
-        return Hit("loader.missing-library", Role.SYMPTOM, fatal.line_number, fatal.line)
+    fault = _likeliest_fault(fatal)
+    return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line) if fault else None
+
+
+def _likeliest_fault(fatal: Failure) -> str:
+    place = " ".join(fatal.frames[-1][1:]) if fatal.frames else ""
+    if fatal.kind not in ("", "TypeError") and re.search(_LOADS_A_LIBRARY, place):
+        return "loader.missing-library"
     if fatal.kind and _fails_to_import(fatal):
-        return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
+        return "python.import-failed"
     # An extension that did not load is often set to None.
-    if "'NoneType' object has no" in fatal.message and re.search(
-        r"(?:\b_C|_cuda|_ext)[.,]", caller_of(fatal).source
-    ):
-        return Hit("python.import-failed", Role.SYMPTOM, fatal.line_number, fatal.line)
+    uses_an_extension = re.search(r"(?:\b_C|_cuda|_ext)[.,]", caller_of(fatal).source)
+    if uses_an_extension and "'NoneType' object has no" in fatal.message:
+        return "python.import-failed"
     if _lacks_a_program(fatal):
         is_a_build = any(re.search("build_ext|cpp_extension", each.path) for each in fatal.frames)
-        fault = "toolkit.not-found" if is_a_build else "python.missing-package"
-        return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line)
-    fault = _behind_an_undefined_name(fatal) if fatal.kind == "NameError" else ""
-    return Hit(fault, Role.SYMPTOM, fatal.line_number, fatal.line) if fault else None
+        return "toolkit.not-found" if is_a_build else "python.missing-package"
+    return _behind_an_undefined_name(fatal) if fatal.kind == "NameError" else ""
 
 
 def _lacks_a_program(fatal: Failure) -> bool:

@@ -253,7 +253,7 @@ def _change_of_member(missing: _Missing, installed: Sequence[str], caller: Frame
         changes = [each for each in changes if each.added and not each.removed]
     passed = [each for each in changes if each.distribution in installed]
     is_its_own = caller.package and f"self.{name}" in caller.source
-    called = missing.owner and first(caller.source, rf"(?<![\w.])([a-z]\w*)(?:\.\w+)*\.{missing.owner}\(")
+    called = missing.owner and _module_in_call(missing.owner, caller)
     if is_known_module(called):
         changes = [each for each in changes if each.distribution == distribution_of_module(called)]
     is_common = len(missing.owner + name) < 16 and caller.path and not called  # As Block.forward is.
@@ -269,6 +269,11 @@ def _change_of_member(missing: _Missing, installed: Sequence[str], caller: Frame
     alike = [each for each in changes if len(_words(each.owner) & _words(missing.owner)) > 1]
     inherited = [each for each in changes if each.distribution in _BASES and len(longest) > 13]
     return _agreed(passed or alike or inherited)
+
+
+def _module_in_call(name: str, caller: Frame) -> str:
+    """The first word of a call such as `torch.optim.NAME(`."""
+    return first(caller.source, rf"(?<![\w.])([a-z]\w*)(?:\.\w+)*\.{name}\(")
 
 
 def _words(class_name: str) -> set[str]:
@@ -310,7 +315,7 @@ def _owner_in_source(missing: _Missing, caller: Frame) -> str:
     if _A_MODELS_CODE in caller.path:
         return "transformers"
     if missing.function:
-        called = first(caller.source, rf"(?<![\w.])([a-z]\w*)(?:\.\w+)*\.{missing.function}\(")
+        called = _module_in_call(missing.function, caller)
         return (
             distribution_of_module(called)
             if called and is_known_module(called) and not missing.needed

@@ -27,7 +27,7 @@ _PROGRAMS.update(
 _NAME = r"[A-Za-z][\w.-]*\w"
 
 
-def _missing_package(lines: str, log: str) -> Details:
+def _missing_module(lines: str, log: str) -> str:
     module = first(
         lines,
         r"No module named \W{0,2}([\w.]*\w)",
@@ -38,27 +38,30 @@ def _missing_package(lines: str, log: str) -> Details:
         r"requires \W?([A-Za-z][\w-]+)\W? to be installed",
         r"Module \W?([A-Za-z]\w+)\W? (?:is )?not (?:found|installed)",
     )
+    if module:  # Python 2 names only the last part.
+        imported = rf"(?:from|import) ([\w.]+)\.{re.escape(module)}\b"
+        parent = first(log, imported) if f"named {module}" in lines else ""
+        return f"{parent}.{module}" if parent else module
     undefined = first(lines, r"name '_?(flash_attn|\w+)\w*' is not defined")
-    # Python 2 names only the last part.
-    parent = (
-        module
-        and f"named {module}" in lines
-        and first(log, rf"(?:from|import) ([\w.]+)\.{re.escape(module)}\b")
-    )
-    module = f"{parent}.{module}" if parent else module
-    module = module or (undefined and module_that_defines(undefined)) or undefined
+    if undefined:
+        return module_that_defines(undefined) or undefined
+    asked = first(lines, r"(?i)\binstall (?:the )?\W?([a-z][\w-]+)")
+    return asked if is_known_module(asked) else ""
+
+
+def _missing_program(lines: str, log: str) -> Details:
+    program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b(?!\+)")
+    program = program or first(lines, r"No such file or directory: '([\w+-]+)'")
+    if not program and "WinError 2" in lines and re.search("(?i)ffmpeg|audio|video", log):
+        program = "ffmpeg"  # Windows does not name the program that it misses.
+    summary = program and f"The program {program} cannot be found"
+    return Details(summary, values={"program": program, "debian": _PROGRAMS.get(program, "")})
+
+
+def _missing_package(lines: str, log: str) -> Details:
+    module = _missing_module(lines, log)
     if not module:
-        asked = first(lines, r"(?i)\binstall (?:the )?\W?([a-z][\w-]+)")
-        module = asked * is_known_module(asked)
-    if not module:
-        program = first(lines.lower(), rf"\b({'|'.join(_PROGRAMS)})\b(?!\+)")
-        program = program or first(lines, r"No such file or directory: '([\w+-]+)'")
-        # Windows does not name the program that it misses.
-        program = program or "ffmpeg" * bool(
-            "WinError 2" in lines and re.search("(?i)ffmpeg|audio|video", log)
-        )
-        summary = program and f"The program {program} cannot be found"
-        return Details(summary, values={"program": program, "debian": _PROGRAMS.get(program, "")})
+        return _missing_program(lines, log)
     top, name = module.partition(".")[0], distribution_of_module(module)
     values = {"module": module, "python": _interpreter(log), **_extension(module)}
     version = first(log, rf"(?im)^{re.escape(name)}(?:==| {{2,}})(\d[\d.]*\d)\s*$")

@@ -7,6 +7,7 @@ from functools import partial
 
 from envdoctor.catalog import tables
 from envdoctor.catalog.architectures import first_toolkit_for, generation
+from envdoctor.catalog.debian import package_of_bare_name, package_of_header
 from envdoctor.catalog.drivers import minimum_driver, native_branch
 from envdoctor.catalog.modules import distribution_of_module, is_known_module
 from envdoctor.logs.details.reading import Details, Readers, Values, sm_in
@@ -106,8 +107,6 @@ def _missing_tool(lines: str, log: str) -> Details:
     library = first(lines, r"cannot find -l([\w+-]+)", r"Could NOT find (\w+)", r"(\w+) headers not found")
     if re.search(_OF_CUDA, header or library or lines):
         return Details()
-    from envdoctor.catalog.debian import package_of_bare_name, package_of_header
-
     package = package_of_header(header) or (library and package_of_bare_name(library))
     needed = header or library
     summary = f"{needed or 'A tool'}, which the build needs, cannot be found"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from envdoctor.text import operating_system
@@ -58,6 +59,7 @@ _WSL = r"(?i)\bwsl2?\b|microsoft-standard|/mnt/[cd]/|@(?:DESKTOP|LAPTOP)-\w{7}"
 _LAST_LINES = 200
 
 
+@lru_cache(maxsize=1)  # One cure after another asks.
 def framework_in(lines: str, log: str) -> Framework:
     """The one that the fault's own lines name, or else the one that the log names last."""
     for text in (lines, *reversed(log.splitlines()[-_LAST_LINES:])):
@@ -67,6 +69,7 @@ def framework_in(lines: str, log: str) -> Framework:
     return Framework("", "")
 
 
+@lru_cache(maxsize=1)
 def platform_in(log: str) -> str:
     """Jetson, WSL or an operating system. It is empty if the log does not tell."""
     system = operating_system(log)
