@@ -4,23 +4,14 @@ import subprocess
 from collections import defaultdict
 
 import pytest
+from support.failures import SITE, first_fix, traceback
 
 from envdoctor.catalog.cures import cures, incidents
 from envdoctor.catalog.faults import FAULTS
 from envdoctor.logs import explain_text
 from envdoctor.logs.details.values import LogValues
 
-SITE = "/opt/venv/lib/python3.12/site-packages"
 OOM = "CUDA out of memory. Tried to allocate 20.00 MiB. A total capacity of 24.00 GiB of which 4.00 MiB is free."
-
-
-def traceback(error, path="/app/train.py", source="step()"):
-    return f'Traceback (most recent call last):\n  File "{path}", line 7, in run\n    {source}\n{error}\n'
-
-
-def first_fix(log):
-    fix = explain_text(log).cause.fixes[0]
-    return f"{fix.description} {fix.command}"
 
 
 def test_every_cure_is_for_a_fault_and_is_valid_shell():
@@ -40,47 +31,6 @@ def test_every_value_of_a_cure_has_a_source(pytestconfig):
         used |= {name for name, _ in cure.given}
         unknown = [name for name in used - groups if not hasattr(LogValues, name)]
         assert [name for name in unknown if not re.search(rf'"{name}"|\b{name}=', readers)] == []
-
-
-@pytest.mark.parametrize(
-    ("error", "path", "requirement"),
-    [
-        ("ImportError: cannot import name 'AdamW' from 'transformers'", "/app/a.py", "transformers<4.50"),
-        (
-            "ModuleNotFoundError: No module named 'transformers.models.qwen3'",
-            "/app/a.py",
-            "transformers>=4.51",
-        ),
-        ("AttributeError: module 'numpy' has no attribute 'float'", "/app/a.py", "numpy<1.24"),
-        ("AttributeError: module 'torch' has no attribute 'rfft'", "/app/a.py", "torch>=1.1,<1.8"),
-        ("ModuleNotFoundError: No module named 'openvino.inference_engine'", "/app/a.py", "openvino<2024.0"),
-        # The library passes the argument to a class of its own.
-        (
-            "TypeError: EngineArgs.__init__() got an unexpected keyword argument 'worker_extension_cls'",
-            f"{SITE}/vllm/entrypoints/llm.py",
-            "vllm>=0.8",
-        ),
-        (
-            "TypeError: Blocks.launch() got an unexpected keyword argument 'ssl_verify'",
-            "/app/a.py",
-            "gradio>=3.28",
-        ),
-        # The library calls a subclass that is older than the argument.
-        (
-            "TypeError: Mine.training_step() got an unexpected keyword argument 'num_items_in_batch'",
-            f"{SITE}/transformers/trainer.py",
-            "transformers<4.46.1",
-        ),
-        (
-            "RuntimeError: Failed to import x because of:\ncannot import name 'AdamW' from 'transformers'",
-            "/a.py",
-            "transformers<4.50",
-        ),
-    ],
-)
-def test_the_history_of_a_name_gives_the_release(error, path, requirement):
-    cause = explain_text(traceback(error, path)).cause
-    assert (cause.id, shlex.split(cause.fixes[0].command)[4]) == ("python.api-mismatch", requirement)
 
 
 @pytest.mark.parametrize(
@@ -176,26 +126,6 @@ def test_a_package_that_lacks_a_part_is_installed(module, fault):
 
 
 @pytest.mark.parametrize(
-    ("log", "said"),
-    [
-        (
-            "RuntimeError: g++ (12.3.0) is greater than the maximum required version by CUDA 11.8. (>=6.0.0, <12.0)",
-            "gcc-11",
-        ),
-        ("#error -- unsupported GNU version! gcc versions later than 12 are not supported!", "gcc-12"),
-        (traceback("ModuleNotFoundError: No module named 'tensorflow.contrib.slim'"), "tensorflow==1.15"),
-        (
-            "<ipython-input-4-05> in <module>()\n----> 3 from flax import optim\n\n"
-            "ImportError: cannot import name 'optim'",
-            "flax<0.",
-        ),
-    ],
-)
-def test_a_bound_is_on_the_right_side(log, said):
-    assert said in first_fix(log)
-
-
-@pytest.mark.parametrize(
     ("log", "fault"),
     [
         ("ERROR: Could not install packages due to an OSError: [Errno 28]", "host.disk-full"),
@@ -214,35 +144,6 @@ def test_a_bound_is_on_the_right_side(log, said):
 )
 def test_messages_that_name_their_cause(log, fault):
     assert explain_text(log).cause.id == fault
-
-
-@pytest.mark.parametrize(
-    ("error", "user", "requirement"),
-    [
-        ("cannot import name 'cached_download' from 'huggingface_hub'", "diffusers", "diffusers>=0.29"),
-        ("cannot import name 'EncoderDecoderCache' from 'transformers'", "peft", "peft<0.14"),
-    ],
-)
-def test_the_user_of_a_name_has_a_release_that_does_without_it(error, user, requirement):
-    fixes = explain_text(traceback(f"ImportError: {error}", f"{SITE}/{user}/a.py")).cause.fixes
-    assert shlex.split(fixes[1].command)[-1] == requirement
-    assert [each for each in fixes[2:] if user in each.description] == []
-
-
-def test_a_package_that_misses_its_own_name_is_installed_again():
-    error = "ImportError: cannot import name '_imaging' from 'PIL'"
-    log = traceback(error, f"{SITE}/PIL/Image.py", "from . import _imaging").replace("in run", "in <module>")
-    cause = explain_text(log).cause
-    assert (cause.id, cause.packages) == ("python.import-failed", ("pillow",))
-    assert cause.fixes[0].command.endswith("--force-reinstall --no-deps --no-cache-dir pillow")
-
-
-def test_a_name_that_every_release_has_is_hidden():
-    cause = explain_text(
-        traceback("AttributeError: module 'transformers' has no attribute 'AutoModel'")
-    ).cause
-    assert cause.id == "python.shadowed-package"
-    assert "Every release of transformers has AutoModel" in cause.fixes[0].description
 
 
 def test_a_message_above_its_frames_is_their_exception():
@@ -269,32 +170,6 @@ def test_an_incident_that_is_only_a_warning_or_source_code_is_no_cause():
     assert explain_text(traceback("KeyError: 'x'", source=f'fail(table["x"], "{message}")')).cause is None
 
 
-def test_a_windows_log_gets_general_advice_where_the_cure_is_for_linux():
-    log = traceback("ImportError: libGL.so.1: cannot open shared object file", "C:\\app\\a.py")
-    assert [each for each in explain_text(log).cause.fixes if "apt-get" in (each.command or "")] == []
-    assert explain_text(traceback("OSError: sndfile library not found", "C:\\app\\a.py")).cause.fixes
-
-
-@pytest.mark.parametrize(
-    ("symbol", "requirement"),
-    [
-        ("_ZN3c105ErrorC2ENS_14SourceLocationESs", "torch>=1.6,<2.7"),
-        ("_ZN3c104cuda29c10_cuda_check_implementationEiPKcS2_ib", "torch>=2.0,<2.10"),
-    ],
-)
-def test_an_undefined_symbol_gives_the_releases_of_torch_that_have_it(symbol, requirement):
-    error = f"ImportError: {SITE}/pointops/_C.so: undefined symbol: {symbol}"
-    cause = explain_text(traceback(error)).cause
-    assert shlex.split(cause.fixes[1].command)[4:] == [requirement, "torchvision"]
-    assert f"was removed in torch {requirement.rpartition('<')[2]}" in " ".join(cause.evidence)
-
-
-def test_a_name_that_a_package_never_got_is_a_mismatch_and_the_programs_is_a_bug():
-    error = "NameError: name 'Encoder' is not defined"
-    assert explain_text(traceback(error, f"{SITE}/peft/a.py")).cause.id == "python.api-mismatch"
-    assert explain_text(traceback(error)).cause is None
-
-
 @pytest.mark.parametrize(("module", "distribution"), [("pyro", "pyro-ppl"), ("dac", "descript-audio-codec")])
 def test_a_module_is_installed_under_its_distributions_name(module, distribution):
     assert first_fix(traceback(f"ModuleNotFoundError: No module named '{module}'")).endswith(distribution)
@@ -318,11 +193,6 @@ def test_an_extension_is_compiled_again_however_it_fails(error, path):
     assert "causal-conv1d" in cause.fixes[0].command.split()
 
 
-def test_a_builds_variable_is_set_for_cmd_on_windows():
-    log = traceback("ModuleNotFoundError: No module named 'causal_conv1d_cuda'", "C:\\app\\a.py")
-    assert explain_text(log).cause.fixes[0].command.startswith('set "CAUSAL_CONV1D_FORCE_BUILD=TRUE" && py')
-
-
 @pytest.mark.parametrize(
     ("error", "fault"),
     [
@@ -342,20 +212,6 @@ def test_the_loaders_refusal_is_a_cause_under_a_supervisors_warning():
 
 
 @pytest.mark.parametrize(
-    ("path", "said", "unsaid"),
-    [
-        ("/content/drive/onnxruntime/a.py", ["Change runtime type", "CPUExecutionProvider"], "Slurm"),
-        ("/var/spool/slurm/torch/a.py", ["--gres=gpu:1", ".cuda()"], "Colab"),
-        ("/opt/ctranslate2/a.py", ["--gpus all", 'compute_type="int8"'], "CPUExecutionProvider"),
-    ],
-)
-def test_a_job_without_a_gpu_is_told_of_its_own_platform_and_framework(path, said, unsaid):
-    fixes = explain_text(traceback("RuntimeError: Found no NVIDIA driver on your system", path)).cause.fixes
-    text = " ".join(each.description for each in fixes)
-    assert [each for each in (*said, unsaid) if each in text] == said
-
-
-@pytest.mark.parametrize(
     ("log", "said"),
     [
         (traceback("ModuleNotFoundError: No module named 'deepspeech'"), "python=3.9"),
@@ -371,15 +227,6 @@ def test_a_job_without_a_gpu_is_told_of_its_own_platform_and_framework(path, sai
     ],
 )
 def test_a_missing_package_is_named_from_what_is_around_the_error(log, said):
-    assert said in first_fix(log)
-
-
-@pytest.mark.parametrize(
-    ("owner", "said"), [("PatchedModel", "'transformers<"), ("PreTrainedModel", "--upgrade transformers")]
-)
-def test_a_library_that_reads_an_attribute_is_not_too_old_for_it(owner, said):
-    error = f"AttributeError: '{owner}' object has no attribute 'can_record_outputs'"
-    log = traceback(error, f"{SITE}/transformers/modeling_utils.py", "able = model.can_record_outputs")
     assert said in first_fix(log)
 
 
@@ -424,79 +271,6 @@ def test_like_messages_get_the_cure_of_their_own_circumstances(log, said):
 
 
 @pytest.mark.parametrize(
-    ("python", "error", "needed"),
-    [
-        ("3.12", "AttributeError: module 'numpy' has no attribute 'float'", "3.11"),
-        ("3.11", "AttributeError: module 'numpy' has no attribute 'float'", None),
-        ("3.8", "ModuleNotFoundError: No module named 'transformers.models.qwen3'", "3.12"),
-        ("3.9", "ModuleNotFoundError: No module named 'transformers.models.qwen3'", None),
-        ("3.10", "AttributeError: module 'torch' has no attribute 'rfft'", "3.9"),
-    ],
-)
-def test_a_cure_that_needs_another_python_says_which(python, error, needed):
-    fix = first_fix(traceback(error, f"/opt/venv/lib/python{python}/site-packages/tool/a.py"))
-    assert re.findall(r"environment with Python (3\.\d+)", fix) == ([needed] if needed else [])
-
-
-@pytest.mark.parametrize(
-    ("log", "said", "unsaid"),
-    [
-        ("me@jetson:~$ run\nOSError: libcufft.so.10: cannot open shared object file", "JetPack", "pip"),
-        ("me@jetson:~$ run\nAssertionError: Torch not compiled with CUDA enabled", "JetPack", "pip"),
-        ("in /app/integrations/a.py\nAssertionError: Torch not compiled with CUDA enabled", "pip", "JetPack"),
-        (
-            "/mnt/c/app$ nvidia-smi\nNVIDIA-SMI couldn't communicate with the NVIDIA driver",
-            "wsl --update",
-            "dkms",
-        ),
-        ("~/app$ nvidia-smi\nNVIDIA-SMI couldn't communicate with the NVIDIA driver", "dkms", "wsl"),
-        ("/mnt/c/app$ python a.py\nKilled", ".wslconfig", "mkswap"),
-        (
-            "E external/org_tensorflow/tensorflow/a.cc:1] failed to create cublas handle",
-            "XLA_PYTHON",
-            "TF_FORCE",
-        ),
-        ("E tensorflow/a.cc:1] failed to create cublas handle", "TF_FORCE", "XLA_PYTHON"),
-        (
-            "I tensorflow/a.cc:1] oneDNN is on\n"
-            + traceback("CUBLAS_STATUS_NOT_INITIALIZED", f"{SITE}/torch/a.py"),
-            "batch",
-            "TF_FORCE",
-        ),
-    ],
-)
-def test_a_cure_fits_the_machine_and_the_framework_that_failed(log, said, unsaid):
-    assert said in first_fix(log)
-    assert unsaid not in first_fix(log)
-
-
-def test_a_torch_for_a_new_gpu_has_a_wheel_for_the_python():
-    warning = (
-        "GeForce RTX 3080 with CUDA capability sm_86 is not compatible with the current PyTorch installation."
-    )
-    assert "torch==2.4.1 " in first_fix(
-        f"/opt/lib/python3.8/site-packages/torch/a.py:1: UserWarning:\n{warning}"
-    )
-
-
-@pytest.mark.parametrize(
-    ("error", "path", "requirement"),
-    [
-        ("NameError: name 'PeftModel' is not defined", f"{SITE}/trl/a.py", "peft"),
-        ("NameError: name 'wandb' is not defined", f"{SITE}/trl/a.py", "wandb"),
-        ("ImportError: Please install mmengine to run this.", "/app/a.py", "mmengine"),
-        (
-            "TypeError: MyDPODataCollator.__init__() got an unexpected keyword argument 'max_prompt_length'",
-            "/app/a.py",
-            "trl>=0.5,<0.7.5",
-        ),
-    ],
-)
-def test_a_name_tells_its_package(error, path, requirement):
-    assert shlex.split(explain_text(traceback(error, path)).cause.fixes[0].command)[-1] == requirement
-
-
-@pytest.mark.parametrize(
     "log",
     [
         "Fatal Python error: Segmentation fault\n\nCurrent thread 0x7f (most recent call first):\n"
@@ -509,52 +283,10 @@ def test_a_crash_names_the_package_that_it_was_in(log):
     assert explain_text(log).cause.summary == "Native code crashed in opencv-python-headless"
 
 
-def test_no_package_is_installed_for_a_module_of_the_program():
-    assert (
-        explain_text(traceback("AttributeError: module 'encoder.model' has no attribute 'load'")).cause
-        is None
-    )
-
-
 def test_a_warning_explains_the_error_that_follows_it():
     warning = "[W] GPU error during tuning: an illegal memory access was encountered\n"
     assert explain_text(warning + "[E] The build has stopped").cause.id == "gpu.memory-fault"
     assert explain_text(warning + "step 2, loss 0.5\n[E] The build has stopped").cause is None
-
-
-@pytest.mark.parametrize(
-    ("error", "path", "arguments"),
-    [
-        (
-            "AttributeError: module 'jax' has no attribute 'linear_util'",
-            "/app/a.py",
-            "jax<0.4.24 --upgrade jaxlib<0.4.24",
-        ),
-        (
-            "ModuleNotFoundError: No module named 'keras.src.engine'",
-            "/app/a.py",
-            "keras>=2.13.1,<3.0 tensorflow<2.16",
-        ),
-        ("AttributeError: module 'torch' has no attribute 'compile'", "/app/a.py", "torch>=2.0 torchvision"),
-        (
-            "AttributeError: module 'torch' has no attribute 'compile'",
-            "C:\\app\\a.py",
-            "torch==2.11.0+cu128 torchvision --extra-index-url https://download.pytorch.org/whl/cu128",
-        ),
-    ],
-)
-def test_a_release_is_installed_with_those_that_must_match_it(error, path, arguments):
-    command = explain_text(traceback(error, path)).cause.fixes[0].command
-    assert shlex.split(command)[4:] == arguments.split()
-
-
-def test_a_package_that_is_not_on_the_index_is_never_installed_by_its_name():
-    log = traceback("ModuleNotFoundError: No module named 'torch._six'", f"{SITE}/apex/amp/a.py")
-    assert explain_text(log).cause.fixes[1].command.split()[4:] == [
-        "--no-build-isolation",
-        "--upgrade",
-        "git+https://github.com/NVIDIA/apex",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -584,13 +316,6 @@ def test_a_package_that_is_not_on_the_index_is_never_installed_by_its_name():
 def test_the_line_that_decides_is_not_the_last(log, fault, said):
     assert explain_text(log).cause.id == fault
     assert said in first_fix(log)
-
-
-def test_a_typo_in_an_import_is_no_mismatch():
-    error = (
-        "ImportError: cannot import name 'AutoTokeniser' from 'transformers'. Did you mean: 'AutoTokenizer'?"
-    )
-    assert explain_text(traceback(error)).cause is None
 
 
 @pytest.mark.parametrize(
@@ -637,22 +362,11 @@ def test_a_conflict_of_the_installer_names_the_pin(causes, said):
     assert said in first_fix(f"{error}\n\nThe conflict is caused by:\n    {causes}\n")
 
 
-def test_an_import_without_its_frames_tells_the_module():
-    assert "keras" in first_fix(
-        "    from keras.engine import topology\nImportError: cannot import name 'topology'"
-    )
-
-
 def test_a_library_that_does_not_load_is_not_a_missing_package():
     cause = traceback("ImportError: DLL load failed while importing onnx_cpp2py_export", f"{SITE}/onnx/a.py")
     log = f"{cause}\nThe above exception was the direct cause of the following exception:\n\n"
     log += traceback("OnnxExporterError: Module onnx is not installed!", f"{SITE}/torch/a.py")
     assert explain_text(log).cause.id == "loader.missing-library"
-
-
-@pytest.mark.parametrize("path", [f"{SITE}/tool/a.py", "C:\\app\\a.py"])
-def test_a_requirement_of_an_old_form_is_passed_on(path):
-    assert "torch>=1.8.*" in first_fix(traceback("ImportError: please run pip install torch>=1.8.*", path))
 
 
 @pytest.mark.parametrize(
